@@ -1,0 +1,25 @@
+"""How long the default sampler takes over a suggestion, by the size of the study."""
+
+import time
+from statistics import median
+
+from benchmarks.stubs import simulate, stub_settings
+from nas.study.proposals import Proposer
+from search_spaces.space import load_space
+
+
+def main() -> None:
+    for space in ("connectivity", "compact"):
+        for trials in (50, 500):
+            settings = stub_settings(load_space(space), sampler="front")
+            study, times = simulate(settings.model_copy(update={"sampler": "random"}), trials), []
+            for seed in range(3):
+                proposer = Proposer(settings.model_copy(update={"seed": seed}))  # Cold, as after a resume.
+                start = time.perf_counter()
+                proposer.propose(study, settings.setup)
+                times.append(time.perf_counter() - start)
+            print(f"{space}, {trials} trials: {median(times):.2f} s")
+
+
+if __name__ == "__main__":
+    main()

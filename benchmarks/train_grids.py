@@ -1,0 +1,53 @@
+"""Train and time every network of a grid on CIFAR-10, for `replay_samplers`."""
+
+import time
+from pathlib import Path
+
+import torch
+import typer
+
+from benchmarks.tables import add_row, has_row
+from nas.data.description import DataSource
+from nas.data.loading import load_data
+from nas.progress import SILENT
+from nas.study.candidates import Candidates
+from nas.study.settings import Budget
+from nas.study.trial_runner import TrialRunner
+from nas.timing.measure import Timer
+from search_spaces.space import load_space
+
+GRIDS = Path(__file__).with_name("grids")
+IMAGES = 3072
+
+
+def main(grid: str, data_dir: Path | None = None, timing: bool = False) -> None:
+    """GRID is develop or report. Run it once to train, and once with --timing on a quiet machine."""
+    torch.set_num_threads(1)
+    data, cpu = load_data(DataSource().changed(data_dir=data_dir)), torch.device("cpu")
+    candidates = Candidates(load_space(GRIDS / f"{grid}.toml"), 10, 32)
+    options = filter(None, map(candidates.option, candidates.all_params(most=1000) or ()))
+    runner, timer = (
+        TrialRunner(data, Budget.of(data, half_resolution=False, images=IMAGES), cpu),
+        Timer(cpu, 100, 10, 32),
+    )
+    table = GRIDS / f"{grid}-{'latencies' if timing else 'errors'}.csv"
+    for candidate in (option.candidate for option in options if not has_row(table, key=option.candidate.key)):
+        if timing:
+            measured = timer.time(candidate.architecture)
+            add_row(
+                table,
+                key=candidate.key,
+                ratio=round(measured.ratio, 5),
+                reference_ms=round(measured.reference_ms, 3),
+            )
+            continue
+        start = time.process_time()  # Of the one thread, so that other work on the machine does not count.
+        first = runner.run(candidate.architecture, 0, "select", SILENT).score
+        second = runner.run(candidate.architecture, 1, "confirm", SILENT).score
+        assert first and second
+        seconds = round((time.process_time() - start) / 2, 3)
+        add_row(table, key=candidate.key, first_error=first.error, second_error=second.error, seconds=seconds)
+
+
+if __name__ == "__main__":
+    typer.run(main)

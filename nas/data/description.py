@@ -1,0 +1,79 @@
+"""Which data is meant, and what it turned out to be. Both are stored with studies and runs."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field
+
+from nas.data.catalog import BUILT_IN
+from search_spaces.documents import Value
+from search_spaces.errors import InputError, suggest
+
+MAX_IMAGE_SIZE = 512
+MAX_DATA_BYTES = 8 * 2**30
+
+
+class DataSource(Value):
+    dataset: str = "cifar10"
+    """A built-in name, or the absolute path of a user's images."""
+    data_dir: str | None = None
+    image_size: int | None = Field(None, ge=8, le=MAX_IMAGE_SIZE)
+    flips: bool | None = None
+
+    @property
+    def is_own(self) -> bool:
+        return self.dataset not in BUILT_IN
+
+    @property
+    def name(self) -> str:
+        path = Path(self.dataset)
+        return path.stem if path.suffix.lower() in (".npz", ".parquet") else path.name
+
+    def changed(
+        self,
+        dataset: str | Path | None = None,
+        data_dir: str | Path | None = None,
+        image_size: int | None = None,
+        flips: bool | None = None,
+    ) -> Self:
+        """This source with the options that a user gave laid over it."""
+        fields = self.model_dump()
+        if dataset is not None and dataset not in BUILT_IN:
+            if not Path(dataset).expanduser().exists():
+                raise InputError(
+                    f"'{dataset}' is neither a data set nor a path. {suggest(str(dataset), BUILT_IN)}"
+                )
+            dataset = _absolute(dataset)
+        # A folder that only the machine which began a study has must not stop the others.
+        if dataset not in (None, self.dataset) or not Path(self.data_dir or ".").is_dir():
+            fields["data_dir"] = None
+        given = {"dataset": dataset, "data_dir": data_dir and _absolute(data_dir)}
+        given_too = {"image_size": image_size, "flips": flips}
+        return self.parse(
+            fields | {k: v for k, v in (given | given_too).items() if v is not None}, "The data"
+        )
+
+
+class DataInfo(Value):
+    name: str
+    classes: tuple[str, ...]
+    image_size: int
+    images: int
+    """For training, before any are held back."""
+    fingerprint: str
+    flips: bool
+    balanced: bool
+    """Whether training draws the classes equally, and errors are means over classes."""
+    official: bool | None = None
+    """None for data that has no official version."""
+
+    @property
+    def label(self) -> str:
+        """What is shown wherever results on this data are."""
+        caveat = " (not the official set)" if self.official is False else ""
+        size = f"{self.image_size}×{self.image_size}"
+        return f"{self.name}{caveat}, {self.images:,} training images of {size}, {len(self.classes)} classes"
+
+
+def _absolute(path: str | Path) -> str:
+    return str(Path(path).expanduser().absolute())

@@ -1,0 +1,34 @@
+"""A network together with the input scaling that it was trained with."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+
+class Classifier(nn.Module):
+    """Takes N×3×H×W RGB values from 0 to 1, and gives logits in the order of `classes`."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, network: nn.Module, classes: Sequence[str], image_size: int) -> None:
+        super().__init__()
+        self.network = network
+        self.classes = tuple(classes)
+        self.image_size = image_size
+        self.register_buffer("mean", torch.zeros(3, 1, 1))
+        self.register_buffer("std", torch.ones(3, 1, 1))
+
+    def forward(self, images: Tensor) -> Tensor:
+        logits: Tensor = self.network((images - self.mean) / self.std)
+        return logits
+
+
+def to_unit_range(pixels: Tensor) -> Tensor:
+    """N×H×W×3 bytes as a classifier's input. The result is channels-last without a copy."""
+    return pixels.permute(0, 3, 1, 2) / 255
+
+
+def channels_last(module: nn.Module, device: torch.device) -> None:
+    module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -1,0 +1,24 @@
+"""The `predict` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+import nas
+from nas.cli import options
+from nas.cli.app import run
+
+
+def predict(
+    run_dir: options.RunDir,
+    images: Annotated[list[Path], Argument(metavar="IMAGE...", help="Image files of any size.")],
+    device: options.Device = None,
+) -> None:
+    """Classify image files with a run's model. Prints file, class and probability, separated by tabs."""
+    for prediction in nas.classify(run_dir, images, device=device):
+        print(prediction.image, prediction.label, f"{prediction.probability:.4f}", sep="\t")
+
+
+if __name__ == "__main__":
+    run(predict)

@@ -1,0 +1,158 @@
+"""Everything that a report shows, as values that can be tested without a browser."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from nas.reporting.effects import Effect, find_effects, hypervolume_progress
+from nas.reporting.tables import Row, class_rows, milliseconds, note_on, short_count
+from nas.reporting.verdicts import Verdict, judge_pins
+from nas.reporting.views import View, make_views
+from nas.runs.result import RunResult
+from nas.study.front import Point, pick
+from nas.study.snapshot import Study
+from search_spaces.architecture import Block
+from search_spaces.costs import count_costs
+from search_spaces.presets import PUBLISHED, name_from_graph
+from search_spaces.wiring import Wiring, count_links, family_of
+
+
+@dataclass(frozen=True)
+class BlockDetail:
+    sources: Wiring
+    caption: str
+
+
+@dataclass(frozen=True)
+class RunDetail:
+    caption: str
+    curve: tuple[float, ...]
+    link_weights: tuple[tuple[tuple[float, ...], ...], ...]
+    classes: list[Row]
+
+
+@dataclass(frozen=True)
+class TrialDetail:
+    """A row of the table, and what a click on it shows."""
+
+    key: str
+    number: int
+    name: str
+    pinned: bool
+    on_front: bool
+    error: float | None
+    latency: float | None
+    params: int
+    macs: int
+    train_seconds: float | None
+    note: str
+    costs: str
+    blocks: list[BlockDetail]
+    curve: tuple[float, ...]
+    command: str
+    run: RunDetail | None
+
+
+@dataclass(frozen=True)
+class Report:
+    name: str
+    verdicts: list[Verdict]
+    facts: dict[str, str]
+    views: list[View]
+    trials: list[TrialDetail]
+    first_shown: str | None
+    effects: list[Effect]
+    progress: list[tuple[float, float]]
+    published: list[Row]
+
+
+def make_report(study: Study) -> Report:
+    front = set(study.front)
+    best_runs = {
+        run.key: run
+        for run in sorted(study.runs, key=lambda run: (run.split == "test", run.epochs, -run.seed))
+    }
+    shown = pick(study.front, study.settings.objectives, "knee") if front else next(iter(study.points), None)
+    return Report(
+        name=study.location.name,
+        verdicts=judge_pins(study),
+        facts=_facts(study),
+        views=make_views(study),
+        trials=[_detail(study, point, point in front, best_runs.get(point.key)) for point in study.points],
+        first_shown=shown.key if shown else None,
+        effects=find_effects(study),
+        progress=hypervolume_progress(study),
+        published=_published(study),
+    )
+
+
+def _facts(study: Study) -> dict[str, str]:
+    settings = study.settings
+    states = Counter(trial.state for trial in study.trials)
+    devices = sorted({trial.outcome.device for trial in study.trials if trial.outcome} - {""})
+    return {
+        "Data": settings.data.label + "; errors are means over the classes" * settings.data.balanced,
+        "Budget": f"{settings.budget.label}, recipe {settings.budget.recipe.name}",
+        "Trained on": "; ".join(devices) or "nothing yet",
+        "Latency": f"{study.setup.label}, float32, at full size",
+        "Space": f"{settings.space.name}, sampler {settings.sampler}",
+        "Objectives": ", ".join(settings.objectives)
+        + f"; limits: {settings.limits.label}" * bool(settings.limits.given),
+        "Trials": ", ".join(f"{count:,} {state}" for state, count in states.items()) or "none yet",
+    }
+
+
+def _detail(study: Study, point: Point, on_front: bool, run: RunResult | None) -> TrialDetail:
+    trial, costs = point.trial, point.trial.candidate.costs
+    figures = [
+        point.error is not None and f"{point.error:.2f}% short-run error",
+        point.latency and f"{milliseconds(point.latency)} ms",
+        f"{costs.params:,} parameters",
+        f"{short_count(costs.macs)} MACs",
+        f"{costs.activation_bytes / 2**20:.1f} MiB of activations",
+        f"{costs.traffic_bytes / 2**20:.1f} MiB of memory traffic",
+    ]
+    return TrialDetail(
+        key=point.key,
+        number=trial.number,
+        name=point.name,
+        pinned=point.pinned,
+        on_front=on_front,
+        error=point.error,
+        latency=point.latency,
+        params=costs.params,
+        macs=costs.macs,
+        train_seconds=trial.outcome.train_seconds if trial.outcome else None,
+        note=note_on(study, point),
+        costs=" · ".join(str(figure) for figure in figures if figure),
+        blocks=[BlockDetail(block.sources, _caption(block)) for block in trial.candidate.architecture.blocks],
+        curve=trial.outcome.curve if trial.outcome else (),
+        command=study.location.retrain_command(trial.number),
+        run=_run_detail(run) if run else None,
+    )
+
+
+def _run_detail(run: RunResult) -> RunDetail:
+    caption = f"{run.score.error:.2f}% {run.conditions}, seed {run.seed}"
+    return RunDetail(caption, run.curve, run.link_weights, class_rows(run))
+
+
+def _caption(block: Block) -> str:
+    parts = (family_of(block.sources), f"{count_links(block.sources)} links", f"growth {block.widths[0]}")
+    return ", ".join(filter(None, parts))
+
+
+def _published(study: Study) -> list[Row]:
+    rows = {}
+    for pin in study.settings.pins:
+        if published := PUBLISHED.get(name := name_from_graph(pin)):
+            costs = count_costs(pin)
+            rows[name] = {
+                "network": name,
+                "published CIFAR-10 error %": f"{published.cifar10_error:.2f}",
+                "published SVHN error %": f"{published.svhn_error:.2f}",
+                "published ms": f"{published.cifar10_ms:.2f}",
+                "published “Flops”, M": f"{published.mega_flops:.2f}",
+                "our MACs, M": f"{costs.macs / 1e6:.2f}",
+                "our parameters": f"{costs.params:,}",
+            }
+    return list(rows.values())

@@ -1,0 +1,72 @@
+"""Runs under equal conditions, compared on their paired seeds."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from statistics import median
+
+from nas.comparison import Comparison, Difference
+from nas.runs.result import RunResult
+from nas.study.snapshot import Study
+
+
+@dataclass(frozen=True)
+class Retrained:
+    """One network's runs. The difference is from the first network's error."""
+
+    runs: tuple[RunResult, ...]
+    error: float
+    margin: float | None
+    difference: Difference | None
+
+    @property
+    def first(self) -> RunResult:
+        return self.runs[0]
+
+    @property
+    def latency(self) -> float:
+        return median(run.latency_ms for run in self.runs if run.latency_setup == self.first.latency_setup)
+
+
+def compare_runs(runs: Sequence[RunResult]) -> list[Retrained]:
+    by_name = defaultdict(list)
+    for run in runs:
+        by_name[run.name, run.key].append(run)
+    # By key, as one architecture under two names is no second sample of the noise.
+    scores = {key: {run.seed: run.score for run in runs if run.key == key} for _, key in by_name}
+    comparison, base = Comparison(scores, comparisons=len(scores) - 1), runs[0].key
+    return [
+        Retrained(
+            tuple(own),
+            comparison.mean(key),
+            comparison.margin(key),
+            comparison.difference(key, base) if index else None,
+        )
+        for index, ((_, key), own) in enumerate(by_name.items())
+    ]
+
+
+def retrained_groups(study: Study) -> list[list[Retrained]]:
+    """One for each set of conditions: test errors first, and longer trainings first. Pins lead each."""
+    pins = [pin.key for pin in study.settings.pins]
+    groups = defaultdict(list)
+    for run in sorted(study.runs, key=lambda run: (run.split, -run.epochs, [*pins, run.key].index(run.key))):
+        groups[run.conditions, run.data.fingerprint, run.score.counts].append(run)
+    return [compare_runs(runs) for runs in groups.values()]
+
+
+def ranking_agreement(study: Study, group: Sequence[Retrained]) -> str | None:
+    """How well the short runs foretold the order of the retrained networks."""
+    short = {point.key: point.error for point in study.points if point.error is not None}
+    known = [
+        (short[each.first.key], -each.first.params, each.error) for each in group if each.first.key in short
+    ]
+    pairs = [(a, b) for a, b in combinations(known, 2) if a[2] != b[2]]
+    if not pairs:
+        return None
+    by_search, by_size = (sum((a[i] - b[i]) * (a[2] - b[2]) > 0 for a, b in pairs) for i in (0, 1))
+    return (
+        f"The short runs put {by_search} of {len(pairs)} pairs of these networks in the order that retraining did. "
+        f"The parameter count alone gets {by_size}, and chance half."
+    )

@@ -1,0 +1,105 @@
+"""From a space's params to candidates, and from the timed ones to a guess at any one's time."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+
+from nas.study.features import features, rough_work
+from nas.study.records import Candidate
+from nas.study.regression import Array, Regression
+from search_spaces.architecture import Architecture
+from search_spaces.costs import count_costs
+from search_spaces.errors import InputError
+from search_spaces.settings import Range, Scalar, Variable, values_of
+from search_spaces.space import Params, Space
+
+
+class Option(NamedTuple):
+    """A candidate with the params that give it, and its features."""
+
+    params: Params
+    candidate: Candidate
+    features: Array
+
+
+class Candidates:
+    """A space at one image size and number of classes."""
+
+    def __init__(
+        self, space: Space, num_classes: int, image_size: int, training_size: int | None = None
+    ) -> None:
+        self.space, self._num_classes, self._image_size = space, num_classes, image_size
+        self._training_size = training_size or image_size
+        self.distributions = {name: _distribution(variable) for name, variable in space.variables.items()}
+        self.last_refusal = ""
+        self._cached_option = lru_cache(maxsize=8192)(self._option)
+
+    def of(self, architecture: Architecture) -> Candidate:
+        if self._training_size != self._image_size:
+            count_costs(architecture, self._num_classes, self._training_size)
+        costs = count_costs(architecture, self._num_classes, self._image_size)
+        return Candidate(architecture=architecture, key=architecture.key, costs=costs)
+
+    def option(self, params: Params) -> Option | None:
+        """None where the network can't be built, as with too many blocks for the image size."""
+        return self._cached_option(tuple(params.items()))
+
+    def all_params(self, most: int) -> Iterator[Params] | None:
+        """Every choice of params, if there are no more than `most`."""
+        variables = self.space.variables
+        if any(isinstance(variable, Range) and not variable.whole for variable in variables.values()):
+            return None
+        choices = [list(dict.fromkeys(values_of(variable))) for variable in variables.values()]
+        if math.prod(map(len, choices)) > most:
+            return None
+        return (dict(zip(variables, values, strict=True)) for values in product(*choices))
+
+    def _option(self, params: tuple[tuple[str, Scalar], ...]) -> Option | None:
+        try:
+            candidate = self.of(self.space.build(dict(params), self._image_size))
+        except InputError as error:
+            self.last_refusal = str(error)
+            return None
+        return Option(dict(params), candidate, features(candidate.architecture, candidate.costs))
+
+
+class TimeModel:
+    """Latency or training time: a guess from the counted costs, corrected by the times measured so far."""
+
+    def __init__(self, measured: Sequence[tuple[Option, float]]) -> None:
+        self._regression = None
+        if measured:
+            options, times = zip(*measured, strict=True)
+            self._regression = Regression(_rows(options), np.log(times) - _guesses(options), prior_scale=0.15)
+
+    def predict(self, options: Sequence[Option], optimism: float = 0) -> Array:
+        """Lowered by `optimism` standard deviations. With nothing measured, only the proportions mean anything."""
+        if self._regression is None:
+            return np.exp(_guesses(options))
+        mean, deviation = self._regression.predict(_rows(options))
+        return np.asarray(np.exp(_guesses(options) + mean - optimism * deviation))
+
+
+def as_option(candidate: Candidate, params: Params | None = None) -> Option:
+    return Option(params or {}, candidate, features(candidate.architecture, candidate.costs))
+
+
+def _rows(options: Sequence[Option]) -> Array:
+    return np.array([option.features for option in options])
+
+
+def _guesses(options: Sequence[Option]) -> Array:
+    return np.array([rough_work(option.candidate.costs) for option in options])
+
+
+def _distribution(variable: Variable) -> BaseDistribution:
+    if not isinstance(variable, Range):
+        return CategoricalDistribution(tuple(dict.fromkeys(variable)))
+    if variable.whole:
+        return IntDistribution(int(variable.low), int(variable.high), variable.log, variable.step)
+    return FloatDistribution(variable.low, variable.high, variable.log)

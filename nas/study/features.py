@@ -1,0 +1,55 @@
+"""An architecture as numbers for a regression. They come from its graph, so any space and any pin has them."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from search_spaces.architecture import Architecture, Block
+from search_spaces.costs import Costs
+from search_spaces.wiring import density
+
+SIZE_FEATURES = 2
+"""The leading features, MACs and parameters, which tell most about any network."""
+
+
+def features(architecture: Architecture, costs: Costs) -> NDArray[np.float64]:
+    """Scaled so that a difference of 1 is a clear change of design in each."""
+    stem = architecture.stem
+    blocks = np.array([_block_features(block) for block in architecture.blocks])
+    stages = np.linspace(0, len(blocks) - 1, 4).round().astype(int)  # Any number of blocks, as four.
+    whole = [
+        math.log(costs.macs),
+        math.log(costs.params),
+        math.log(costs.traffic_bytes),
+        math.log(costs.operations),
+        math.log2(stem.stride * (1 + stem.pool)),
+        math.log(stem.channels),
+        len(blocks),
+        architecture.head == "pool",
+        architecture.layer == "conv-relu",
+        architecture.layer == "bn-relu-conv",
+    ]
+    return np.concatenate([whole, blocks.mean(0), blocks[stages, :3].ravel() / 2])
+
+
+def rough_work(costs: Costs) -> float:
+    """The logarithm of a first guess at a network's time: arithmetic, memory traffic and calls all cost."""
+    return math.log(costs.macs + 4 * costs.traffic_bytes + 10_000 * costs.operations)
+
+
+@lru_cache(maxsize=4096)
+def _block_features(block: Block) -> tuple[float, ...]:
+    shortest = [0]
+    for sources in block.sources:
+        shortest.append(1 + min(shortest[source] for source in sources))
+    return (
+        3 * density(block.sources),
+        math.log(block.layers),
+        math.log(sum(block.widths) / block.layers),
+        math.log(shortest[-1]),
+        sum(sources[0] == 0 for sources in block.sources[1:]) / block.layers,
+        float(block.bottleneck > 0),
+        math.log(block.transition or sum(block.widths)),
+    )

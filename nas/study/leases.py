@@ -1,0 +1,145 @@
+"""Who is working on what. A job whose worker has died or gone silent is free again."""
+
+import socket
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel
+
+from nas.files import host_lock_dir, safe_name
+from nas.study.location import Location
+from nas.study.storage import Storage
+from search_spaces.errors import InputError
+
+T = TypeVar("T")
+
+LEASE_SECONDS = 60.0
+RENEW_SECONDS = 5.0
+
+
+class Lease(BaseModel):
+    place: str
+    """The host and device."""
+    expires: float
+    job: str | None = None
+
+
+class Board(BaseModel):
+    leases: dict[str, Lease] = {}
+    deaths: dict[str, int] = {}
+    """How often each job's worker has died without a word."""
+
+    @property
+    def busy(self) -> set[str]:
+        return {lease.job for lease in self.leases.values() if lease.job}
+
+
+class Leaseholder:
+    """One worker's presence in a study."""
+
+    def __init__(self, storage: Storage, device: str) -> None:
+        self._storage, self._token = storage, uuid.uuid4().hex
+        self._place = f"{socket.gethostname()} {device}"
+        self.workers = self.neighbours = 1
+        """The live workers in all, and those on this one's device."""
+
+    @contextmanager
+    def present(self) -> Iterator[None]:
+        stop = threading.Event()
+        heartbeat = threading.Thread(target=self._renew, args=(stop,), daemon=True)
+        # The kernel drops this lock however the process ends, so that the same host knows it at once.
+        with FileLock(_life_sign(self._token)):
+            heartbeat.start()
+            try:
+                yield
+            finally:
+                stop.set()
+                with suppress(OSError):
+                    self._storage.database.give_up_soon()
+                    self.edit(lambda board, _: board.leases.pop(self._token))
+                    _life_sign(self._token).unlink()
+                heartbeat.join()
+
+    def edit(self, change: Callable[[Board, Lease], T]) -> T:
+        """Under the study's lock: renew this lease, clear the dead ones, and apply `change`."""
+
+        def transaction() -> T:
+            board = Board.model_validate(self._storage.read_note("leases") or {})
+            now = self._storage.database.now()
+            own = board.leases.setdefault(self._token, Lease(place=self._place, expires=0))
+            own.expires = now + LEASE_SECONDS
+            for token, lease in list(board.leases.items()):
+                if token != self._token and (_has_died(token) or lease.expires < now):
+                    del board.leases[token]
+                    if lease.job:
+                        board.deaths[lease.job] = board.deaths.get(lease.job, 0) + 1
+            self.workers = len(board.leases)
+            self.neighbours = sum(lease.place == self._place for lease in board.leases.values())
+            result = change(board, own)
+            self._storage.write_note("leases", board.model_dump())
+            return result
+
+        return self._storage.database.locked(transaction)
+
+    def _renew(self, stop: threading.Event) -> None:
+        while not stop.wait(RENEW_SECONDS):
+            with suppress(OSError):  # The worker meets the same trouble itself, and reports it.
+                self.edit(lambda board, _: stop.is_set() and board.leases.pop(self._token))
+
+
+@contextmanager
+def only_host(location: Location) -> Iterator[None]:
+    """Keep a second host out of a running SQLite study, by plain files: on NFS, locks can't be trusted."""
+    if location.server:
+        yield
+        return
+    host, stop = safe_name(socket.gethostname()), threading.Event()
+    marker = location.folder / f".running.{host}.{uuid.uuid4().hex}"
+    marker.parent.mkdir(parents=True, exist_ok=True)
+    marker.touch()
+
+    def keep_fresh() -> None:
+        while not stop.wait(RENEW_SECONDS):
+            with suppress(OSError):
+                marker.touch()
+
+    toucher = threading.Thread(target=keep_fresh, daemon=True)
+    toucher.start()
+    try:
+        now = marker.stat().st_mtime  # The file server's clock, which all hosts share.
+        for other in location.folder.glob(".running.*"):
+            other_host = other.stem.removeprefix(".running.")
+            with suppress(FileNotFoundError):
+                if now - other.stat().st_mtime > LEASE_SECONDS:
+                    other.unlink()
+                elif other_host != host:
+                    raise InputError(
+                        f"The study '{location.name}' is running on {other_host}, and SQLite is unsafe across "
+                        "hosts. For several machines give all of them --storage postgresql://…. If it has "
+                        f"stopped there, try again in {LEASE_SECONDS:.0f} seconds."
+                    )
+        yield
+    finally:
+        stop.set()
+        toucher.join()
+        marker.unlink(missing_ok=True)
+
+
+def _life_sign(token: str) -> Path:
+    return host_lock_dir() / f"worker-{safe_name(token)}"
+
+
+def _has_died(token: str) -> bool:
+    """False also for a worker on another host, of which only its lease can tell."""
+    if not (path := _life_sign(token)).exists():
+        return False
+    try:
+        with FileLock(path, blocking=False):
+            return True
+    except Timeout:
+        return False

@@ -1,0 +1,212 @@
+"""A study's next architecture: the pins, the interpolations, and then whatever the sampler suggests.
+
+The sampler is asked through a study in memory, so a duplicate or a candidate over a limit never reaches
+the storage, and a stock sampler never sees a pin that has no params.
+"""
+
+import math
+import warnings
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from random import Random
+from typing import Any
+
+import optuna
+from optuna.trial import FrozenTrial, TrialState, create_trial
+from threadpoolctl import threadpool_limits
+
+from nas.study.candidates import Candidates, Option, TimeModel, as_option
+from nas.study.records import Candidate, Trial
+from nas.study.sampler import FrontSampler
+from nas.study.settings import StudySettings
+from nas.study.snapshot import Study
+from nas.timing.setup import Setup
+from search_spaces.presets import name_from_graph
+from search_spaces.space import Params
+
+_MOST_TRIES = 3000
+_NSGA_POPULATION = 10  # Optuna's 50 would spend a whole default search on its first, random generation.
+
+
+class NothingLeftError(Exception):
+    """The space has no further architecture within the limits: all are taken, or else there never was one."""
+
+    def __init__(self, message: str, *, is_exhausted: bool = False) -> None:
+        super().__init__(message)
+        self.is_exhausted = is_exhausted
+
+
+class Proposer:
+    def __init__(self, settings: StudySettings) -> None:
+        self._settings = settings
+        size = settings.data.image_size
+        training_size = size // 2 if settings.budget.half_resolution else size
+        self.candidates = Candidates(settings.space, len(settings.data.classes), size, training_size)
+        self._twins = {pin.twin_key for pin in settings.pins}
+        self._front_sampler = FrontSampler(
+            self.candidates,
+            settings.objectives,
+            guessing_error=settings.guessing_error,
+            limits=settings.limits,
+            seed=settings.seed,
+        )
+        self._known: dict[str, tuple[Option, str]] = {}
+
+    @cached_property
+    def opening(self) -> list[Option]:
+        """The pins, and then the interpolations that lie within the counted limits."""
+        path = list(self._settings.space.path(self._settings.data.image_size))
+        params = {architecture.key: params for architecture, params in path}
+        pins = [as_option(self.candidates.of(pin), params.get(pin.key)) for pin in self._settings.pins]
+        between = (
+            as_option(_named(self.candidates.of(architecture)), params) for architecture, params in path
+        )
+        return pins + [
+            option for option in between if self._is_new(option, set()) and not self._excess(option)
+        ]
+
+    def propose(self, study: Study, setup: Setup) -> Trial:
+        """A trial that the study lacks, not yet stored. `setup` is that of the worker who asks."""
+        taken, number = {trial.candidate.key for trial in study.attempts}, len(study.attempts)
+        rejected = {trial.candidate.key for trial in study.attempts} - {t.candidate.key for t in study.trials}
+        for option in self.opening:
+            key = option.candidate.key
+            if key not in taken or (key in rejected and option.candidate.architecture in self._settings.pins):
+                return Trial(number, "running", option.candidate, params=option.params)
+        random = Random(f"{self._settings.seed} {number}")
+        latencies = study.latencies.get(setup, {})
+        with threadpool_limits(1):  # Other workers may be training on the other cores.
+            params, notes = self._ask(study, latencies, random)
+            model = None
+            if self._settings.limits.latency and latencies:
+                timed = (
+                    self._remember(trial)[0] for trial in study.attempts if trial.candidate.key in latencies
+                )
+                model = TimeModel([(option, latencies[option.candidate.key]) for option in timed])
+            option = self.nearest_allowed(params, taken, random, model)
+        return Trial(number, "running", _named(option.candidate), params=option.params, sampler_notes=notes)
+
+    def nearest_allowed(
+        self, params: Params, taken: set[str], random: Random, latency: TimeModel | None = None
+    ) -> Option:
+        """`params` if they give something new within the limits, or else the first such neighbour."""
+        least = math.inf
+        for option, excess in self._descend(params, random, lambda option: self._excess(option, latency)):
+            least = min(least, excess)
+            if not excess and self._is_new(option, taken):
+                return option
+        if least == math.inf:
+            raise NothingLeftError(f"Nothing in the space can be built. {self.candidates.last_refusal}")
+        limits = self._settings.limits
+        if least:
+            raise NothingLeftError(
+                f"Nothing in the space meets the limits ({limits.label}): the nearest is "
+                f"{math.exp(least):.2f} times over. Raise them, or give a space with smaller networks."
+            )
+        raise NothingLeftError(
+            f"The space has nothing new left in it{' within the limits' * bool(limits.given)}.",
+            is_exhausted=True,
+        )
+
+    def quickest(self) -> Option:
+        """About the quickest network within the counted limits, by a guess from its costs."""
+        random, guess = Random(0), TimeModel([])
+        start = self.nearest_allowed(self._settings.space.draw(random), set(), random)
+        options = self._descend(
+            start.params, random, lambda o: math.inf if self._excess(o) else guess.predict([o])[0]
+        )
+        return min(options, key=lambda scored: scored[1])[0]
+
+    def _descend(
+        self, params: Params, random: Random, cost: Callable[[Option], float]
+    ) -> Iterator[tuple[Option, float]]:
+        """Options from `params` on, moving towards a lower cost. A small space is gone through in full."""
+        space, lowest = self._settings.space, math.inf
+        everything = list(self.candidates.all_params(most=_MOST_TRIES) or ())
+        random.shuffle(everything)
+        near = _MOST_TRIES if not everything else 30
+        for attempt in range(near + len(everything)):
+            if attempt >= near:
+                tried = everything[attempt - near]
+            elif attempt > 30 and attempt % 4 == 0:
+                tried = space.draw(random)
+            else:
+                tried = space.mutate(params, random) if attempt else params
+            if option := self.candidates.option(tried):
+                yield option, (value := cost(option))
+                if value < lowest:
+                    params, lowest = tried, value
+
+    def _is_new(self, option: Option, taken: set[str]) -> bool:
+        return option.candidate.key not in taken and option.candidate.architecture.twin_key not in self._twins
+
+    def _excess(self, option: Option, latency: TimeModel | None = None) -> float:
+        costs = option.candidate.costs
+        # The model only spares timings that are hopeless. The timing itself decides.
+        hoped = float(latency.predict([option], optimism=2)[0]) if latency else None
+        return self._settings.limits.excess({"params": costs.params, "macs": costs.macs, "latency": hoped})
+
+    def _ask(
+        self, study: Study, latencies: dict[str, float], random: Random
+    ) -> tuple[Params, dict[str, Any]]:
+        with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+            sampler = self._sampler(random.getrandbits(31))
+            memory = optuna.create_study(
+                sampler=sampler, directions=["minimize"] * len(self._settings.objectives)
+            )
+            for trial in study.attempts if self._settings.sampler != "random" else ():
+                frozen = self._as_optuna(trial, latencies.get(trial.candidate.key))
+                usable = trial.params and math.inf not in (frozen.values or ())
+                if usable or sampler is self._front_sampler:
+                    memory.add_trial(frozen)
+            params = memory.ask(self.candidates.distributions).params
+        notes = memory.get_trials(deepcopy=False)[-1].system_attrs
+        return params, {name: note for name, note in notes.items() if name.endswith(":generation")}
+
+    def _sampler(self, seed: int) -> optuna.samplers.BaseSampler:
+        match self._settings.sampler:
+            case "front":
+                return self._front_sampler
+            case "tpe":
+                return optuna.samplers.TPESampler(seed=seed)
+            case "nsga2":
+                return optuna.samplers.NSGAIISampler(seed=seed, population_size=_NSGA_POPULATION)
+            case "gp":
+                return optuna.samplers.GPSampler(seed=seed)
+            case "random":
+                return optuna.samplers.RandomSampler(seed=seed)
+
+    def _as_optuna(self, trial: Trial, latency: float | None) -> FrozenTrial:
+        costs, outcome = trial.candidate.costs, trial.outcome
+        attributes: dict[str, Any] = {"candidate": self._remember(trial)[1], "latency_ms": latency}
+        state, values = (
+            {"running": TrialState.RUNNING, "rejected": TrialState.PRUNED}.get(trial.state, TrialState.FAIL),
+            None,
+        )
+        if outcome and outcome.score:
+            known = {"error": outcome.score.error, "latency": latency or math.inf, **costs._asdict()}
+            state, values = TrialState.COMPLETE, [known[objective] for objective in self._settings.objectives]
+            attributes["train_seconds"] = outcome.train_seconds
+            if (
+                self._settings.sampler != "front"
+            ):  # The front is judged on a log scale of costs, so tell them that.
+                values[1:] = map(math.log, values[1:])
+        return create_trial(
+            state=state,
+            values=values,
+            params=trial.params,
+            distributions={name: self.candidates.distributions[name] for name in trial.params},
+            user_attrs=attributes,
+            system_attrs=dict(trial.sampler_notes),
+        )
+
+    def _remember(self, trial: Trial) -> tuple[Option, str]:
+        candidate = trial.candidate
+        if candidate.key not in self._known:
+            self._known[candidate.key] = as_option(candidate), candidate.model_dump_json()
+        return self._known[candidate.key]
+
+
+def _named(candidate: Candidate) -> Candidate:
+    architecture = candidate.architecture
+    return candidate.model_copy(update={"architecture": architecture.named(name_from_graph(architecture))})

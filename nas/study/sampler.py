@@ -1,0 +1,103 @@
+"""The default sampler: of many candidates, the one that promises the most hypervolume per second of training.
+
+Parameters and MACs are known before training, and latency is cheap to model. Only the error is uncertain.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from random import Random
+from typing import Any
+
+import numpy as np
+import optuna
+from optuna.distributions import BaseDistribution
+from optuna.trial import FrozenTrial
+
+from nas.study.candidates import Candidates, Option, as_option
+from nas.study.promise import Promise, Seen
+from nas.study.records import Candidate
+from nas.study.settings import Limits, Objective
+from search_spaces.space import Params
+
+_DRAWS = 150
+_MUTATIONS = 75
+_GENERATIONS = 2
+
+
+class FrontSampler(optuna.samplers.BaseSampler):
+    """For studies whose values follow `objectives`, with the error first and in percent.
+
+    A trial may carry the user attributes `train_seconds`, `latency_ms`, and `candidate` (as JSON), which
+    lets a pin from outside the space teach the model too.
+    """
+
+    def __init__(
+        self,
+        candidates: Candidates,
+        objectives: Sequence[Objective],
+        *,
+        guessing_error: float,
+        limits: Limits | None = None,
+        seed: int = 0,
+    ) -> None:
+        self._candidates, self._objectives = candidates, tuple(objectives)
+        self._guessing_error, self._limits, self._seed = guessing_error, limits or Limits(), seed
+        self._stored: dict[str, Option] = {}
+
+    def infer_relative_search_space(
+        self, study: optuna.Study, trial: FrozenTrial
+    ) -> dict[str, BaseDistribution]:
+        return self._candidates.distributions
+
+    def sample_independent(
+        self, study: optuna.Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
+    ) -> Any:
+        sampler = optuna.samplers.RandomSampler(
+            Random(f"{self._seed} {trial.number} {param_name}").getrandbits(31)
+        )
+        return sampler.sample_independent(study, trial, param_name, param_distribution)
+
+    def sample_relative(
+        self, study: optuna.Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
+    ) -> dict[str, Any]:
+        random = Random(f"{self._seed} {trial.number}")  # Differs after a resume and on another worker.
+        others = (
+            self._read(other) for other in study.get_trials(deepcopy=False) if other.number != trial.number
+        )
+        seen = [other for other in others if other]
+        space, taken = self._candidates.space, {other.option.candidate.key for other in seen}
+
+        def untried(choices: Iterable[Params]) -> list[Option]:
+            options = (option for option in map(self._candidates.option, choices) if option)
+            fresh = {option.candidate.key: option for option in options if option.candidate.key not in taken}
+            taken.update(fresh)
+            return list(fresh.values())
+
+        everything = self._candidates.all_params(most=_DRAWS + _GENERATIONS * _MUTATIONS)
+        options = untried(everything or (space.draw(random) for _ in range(_DRAWS)))
+        if not options:
+            return space.draw(random)
+        promise = Promise(seen, options, self._objectives[1:], self._limits, self._guessing_error, random)
+        scores = promise.score(options)
+        for _ in range(0 if everything else _GENERATIONS):
+            parents = [options[index].params for index in np.argsort(-scores)[:8]] + promise.front_params[
+                :: 1 + len(promise.front_params) // 8
+            ]
+            if children := untried(space.mutate(random.choice(parents), random) for _ in range(_MUTATIONS)):
+                options, scores = options + children, np.concatenate([scores, promise.score(children)])
+        return options[int(np.argmax(scores))].params
+
+    def _read(self, trial: FrozenTrial) -> Seen | None:
+        option = None
+        if stored := trial.user_attrs.get("candidate"):
+            if stored not in self._stored:
+                self._stored[stored] = as_option(Candidate.model_validate_json(stored), trial.params)
+            option = self._stored[stored]
+        elif trial.params.keys() >= self._candidates.distributions.keys():
+            option = self._candidates.option(trial.params)
+        values = dict(zip(self._objectives, trial.values or (), strict=False))
+        latency = trial.user_attrs.get("latency_ms", values.get("latency"))
+        seconds = trial.user_attrs.get("train_seconds")
+        return option and Seen(
+            option, trial.state, values.get("error"), latency if latency != math.inf else None, seconds
+        )

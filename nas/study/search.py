@@ -1,0 +1,179 @@
+"""A search from end to end: check everything, settle the study, run the workers, and write the report."""
+
+import math
+import time
+from contextlib import closing, nullcontext
+from dataclasses import dataclass
+from random import Random
+from typing import Any
+
+import torch
+
+from nas.data.description import DataSource
+from nas.data.loading import load_data
+from nas.devices import choose_device, describe_device
+from nas.errors import TrainingError
+from nas.progress import SILENT, Progress, duration
+from nas.reporting.output import write_outputs
+from nas.study.leases import only_host
+from nas.study.location import Location, Server
+from nas.study.proposals import NothingLeftError, Proposer
+from nas.study.request import Request
+from nas.study.schedule import Orders
+from nas.study.settings import MAX_TRIALS, StudySettings
+from nas.study.snapshot import CONFIRMED_FRONT_POINTS, Study
+from nas.study.storage import Storage
+from nas.study.team import Assignment, run_team
+from nas.study.trial_runner import TrialRunner
+from nas.study.worker import Worker
+from nas.timing.measure import Timer
+from nas.timing.setup import DEFAULT_BATCH
+from search_spaces.errors import InputError
+from search_spaces.presets import distinct_by_name
+
+MAX_WORKERS = 64
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    study: Study
+    ended_early: str | None
+    """Why the study has fewer trials than were asked for, if it does."""
+
+
+def run_search(*, progress: Progress = SILENT, **options: Any) -> SearchResult:
+    """Run or continue a study, and write its table and report. `options` are the fields of `Request`."""
+    request, started = Request(**options), time.time()
+    seconds, server = request.seconds, Server.parse(request.storage)
+    stored = _stored_settings(Location(request.study, server)) if request.study is not None else None
+    space = request.choose_space(stored)
+    choices = request.choices(space, stored)
+    source = stored.source if stored else DataSource()
+    source = source.changed(request.dataset, request.data_dir, request.image_size, request.flips)
+    location = Location(request.study or f"{space.name}-{source.name}", server)
+    devices = _devices(request, progress)
+    latency_device = choose_device(request.latency_device) if request.latency_device else None
+
+    data = load_data(source, progress)
+    batch = request.latency_batch
+    if batch is None:
+        batch = stored.setup.batch if stored else DEFAULT_BATCH
+    timer = Timer(latency_device or devices[0], batch, len(data.info.classes), data.info.image_size)
+    measuring = request.measuring(space, data, devices[0], timer.setup, stored)
+    settings = StudySettings.parse(choices | measuring | {"source": source}, "The options")
+    runner, proposer = TrialRunner(data, settings.budget, devices[0]), Proposer(settings)
+    _ = proposer.opening  # Refuses pins that the images are too small for.
+    if not (stored or _stored_settings(location)):
+        _check_limits(settings, proposer, timer)
+
+    with only_host(location), closing(Storage(location)) as storage:
+        storage.settle(lambda stored: _continued(location, stored, settings))
+        study = storage.read()
+        failed_pins = frozenset(
+            p.trial.number for p in study.points if p.pinned and p.trial.state == "failed"
+        )
+        trials = MAX_TRIALS if request.trials is None and seconds < math.inf else settings.trials
+        orders = Orders(trials, failed_pins, started, seconds, len(devices))
+        _announce(study, proposer, runner, orders, progress)
+        try:
+            if len(devices) == 1:
+                ended_early = Worker(storage, runner, timer, orders, progress).work()
+            else:
+                ended_early = run_team(
+                    Assignment(location, source, orders, devices[0], latency_device), devices, progress
+                )
+        except TrainingError:
+            write_outputs(storage.read())
+            raise
+        write_outputs(study := storage.read())
+    if (
+        all(trial.state == "failed" for trial in study.trials)
+        and study.trials
+        and (last := study.trials[-1].outcome)
+    ):
+        raise TrainingError(f"Every trial failed. The last: {last.failure}")
+    return SearchResult(study, ended_early)
+
+
+def _stored_settings(location: Location) -> StudySettings | None:
+    with (
+        only_host(location) if location.database.exists() else nullcontext(),
+        closing(Storage(location)) as storage,
+    ):
+        return storage.stored_settings()
+
+
+def _continued(location: Location, stored: StudySettings | None, wanted: StudySettings) -> StudySettings:
+    if stored is None:
+        return wanted
+    if differences := stored.differences(wanted):
+        raise InputError(
+            f"The study '{location.name}' was begun with other settings, so new trials could not be compared "
+            f"with its own ({'; '.join(differences)}). Start a new study with --study NEW_NAME, or go on with "
+            f"this one by giving --study {location.name} and leaving those options out."
+        )
+    changed = {name: getattr(wanted, name) for name in ("source", "sampler", "trials", "confirm")}
+    return stored.model_copy(update=changed | {"pins": distinct_by_name(stored.pins + wanted.pins)})
+
+
+def _devices(request: Request, progress: Progress) -> list[torch.device]:
+    """One for each worker: the machine's accelerators in turn, or its CPU at no less than a core each."""
+    device, workers = choose_device(request.device), request.workers
+    if not 1 <= workers <= MAX_WORKERS:
+        raise InputError(f"--workers must be 1 to {MAX_WORKERS}, not {workers}.")
+    if device.type == "cpu" and workers > (cores := torch.get_num_threads()):
+        progress.say(f"Using {cores} of the {workers} workers asked for: there are no more cores.")
+        workers = cores
+    if device.type == "cpu" or ":" in (request.device or ""):
+        return [device] * workers
+    return [torch.device(device.type, index % torch.accelerator.device_count()) for index in range(workers)]
+
+
+def _check_limits(settings: StudySettings, proposer: Proposer, timer: Timer) -> None:
+    """Refuse a study in which only the pins could ever be trained."""
+    random = Random(0)
+    try:
+        proposer.nearest_allowed(settings.space.draw(random), set(), random)
+        quickest = proposer.quickest() if settings.limits.latency else None
+    except NothingLeftError as reason:
+        if reason.is_exhausted:
+            return
+        raise InputError(str(reason)) from None
+    if quickest and (ms := timer.time(quickest.candidate.architecture).ms) > (settings.limits.latency or 0):
+        raise InputError(
+            f"Nothing in the space meets --max-latency {settings.limits.latency:g}: its quickest network takes "
+            f"about {ms:.3g} ms on {timer.setup.label}. Raise the limit, or give a space with smaller networks."
+        )
+
+
+def _announce(
+    study: Study, proposer: Proposer, runner: TrialRunner, orders: Orders, progress: Progress
+) -> None:
+    settings = study.settings
+    finished = sum(trial.state != "running" for trial in study.trials)
+    progress.say(f"Study {study.location.name}: the space {settings.space.name} on {settings.data.label}.")
+    progress.say(f"Each trial trains for {settings.budget.label}, on {describe_device(runner.device)}.")
+    if orders.seconds < math.inf:
+        progress.say(
+            f"{finished} trials are done. Searching for about {duration(orders.seconds)} at most, confirmation included."
+        )
+        return
+    trials = max(0, orders.trials - finished)
+    pins = max(0, min(len(settings.pins), orders.trials) - finished)
+    confirming = settings.confirm * min(orders.trials, len(settings.pins) + CONFIRMED_FRONT_POINTS)
+    confirming = confirming if trials else max(0, confirming - len(study.confirmations))
+    seconds = 0.0
+    if trials or confirming:
+        random = Random(0)
+        drawn = filter(None, (proposer.candidates.option(settings.space.draw(random)) for _ in range(25)))
+        by_macs = sorted((option.candidate for option in drawn), key=lambda candidate: candidate.costs.macs)
+        pin = runner.estimate(settings.pins[len(settings.pins) // 2]) if settings.pins else 0
+        typical = runner.estimate(by_macs[len(by_macs) // 2].architecture) if by_macs else pin
+        seconds = pins * pin + (trials - pins) * typical + confirming * (pin + typical) / 2
+        if runner.device.type != "cpu":
+            seconds /= min(orders.workers, torch.accelerator.device_count())
+    progress.say(
+        f"{trials} of {max(orders.trials, finished)} trials to go, and up to {confirming} trainings to confirm "
+        f"the result: about {duration(seconds)}, and the timing besides."
+    )
+    progress.advance("Trials", finished, max(orders.trials, finished))

@@ -1,0 +1,207 @@
+"""One study in its database: trials as Optuna's, and all later knowledge as records beside them."""
+
+import json
+import math
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from functools import cached_property
+from typing import Any
+
+import optuna
+import sqlalchemy
+from optuna.distributions import BaseDistribution
+from optuna.study import StudyDirection
+from optuna.trial import FrozenTrial, TrialState, create_trial
+
+from nas.study.database import Database, PostgreSQL, SQLite
+from nas.study.location import DATABASE, STUDIES, Location, Server
+from nas.study.records import RECORD_TYPES, Candidate, Outcome, Record, State, Trial
+from nas.study.settings import StudySettings
+from nas.study.snapshot import Study
+from search_spaces.errors import InputError, suggest
+
+_STATES: dict[State, TrialState] = {
+    "running": TrialState.RUNNING,
+    "complete": TrialState.COMPLETE,
+    "failed": TrialState.FAIL,
+    "rejected": TrialState.PRUNED,
+}
+_STATE_NAMES = {state: name for name, state in _STATES.items()}
+# Optuna can only fetch all of a study's attributes, and with that every trial would cost more than the last.
+_NEW_ATTRIBUTES = sqlalchemy.text(
+    "SELECT study_user_attribute_id, key, value_json FROM study_user_attributes "
+    "WHERE study_id = :study AND (study_user_attribute_id > :last OR key = 'settings') ORDER BY 1"
+)
+
+
+class Storage:
+    """Opening one creates nothing. `settle` does."""
+
+    def __init__(self, location: Location) -> None:
+        self.location = location
+        self.database: Database = (
+            PostgreSQL(location.server) if location.server else SQLite(location.database)
+        )
+        self._trials: dict[int, Trial] = {}
+        self._records: dict[str, Record] = {}
+        self._settings: StudySettings | None = None
+        self._settings_json, self._last_row = "", 0
+
+    def close(self) -> None:
+        self.database.close()
+
+    def stored_settings(self) -> StudySettings | None:
+        def read() -> StudySettings | None:
+            try:
+                self._catch_up()
+            except KeyError:
+                return None
+            return self._settings
+
+        return self.database.locked(read) if self.location.server or self.location.database.exists() else None
+
+    def settle(self, decide: Callable[[StudySettings | None], StudySettings]) -> StudySettings:
+        """Store the settings that `decide` makes of the stored ones, creating the study if need be."""
+
+        def update() -> StudySettings:
+            stored = self.stored_settings()
+            settings = decide(stored)
+            if stored is None:
+                directions = [StudyDirection.MINIMIZE] * len(settings.objectives)
+                study = optuna.create_study(
+                    storage=self.database.optuna,
+                    study_name=self.location.name,
+                    directions=directions,
+                    load_if_exists=True,
+                )
+                if study.get_trials(deepcopy=False) or len(study.directions) != len(directions):
+                    raise InputError(
+                        f"Another program's study is called '{self.location.name}'. Give another --study."
+                    )
+                self.database.optuna.set_study_system_attr(
+                    self._id, "study:metric_names", list(settings.objectives)
+                )
+            self.database.optuna.set_study_user_attr(self._id, "settings", settings.model_dump(mode="json"))
+            return settings
+
+        return self.database.locked(update)
+
+    def read(self) -> Study:
+        def snapshot() -> Study:
+            self._catch_up()
+            assert self._settings is not None
+            for stored in self._study.get_trials(deepcopy=False):
+                known = self._trials.get(stored.number)
+                if "candidate" in stored.user_attrs and (not known or known.state == "running"):
+                    self._trials[stored.number] = _parse_trial(stored)
+            return Study(
+                self.location, self._settings, list(self._trials.values()), list(self._records.values())
+            )
+
+        return self.database.locked(snapshot)
+
+    def append(self, *records: Record) -> None:
+        """Add the records that the study lacks."""
+
+        def write() -> None:
+            self._catch_up()
+            for record in records:
+                if record.path not in self._records:
+                    self.database.optuna.set_study_user_attr(
+                        self._id, record.path, record.model_dump(mode="json")
+                    )
+
+        self.database.locked(write)
+
+    def begin_trial(self, trial: Trial, distributions: Mapping[str, BaseDistribution]) -> int:
+        """Add a running trial in one transaction, so that a kill leaves all of it or none. Needs the lock."""
+        frozen = create_trial(
+            state=TrialState.RUNNING,
+            params=dict(trial.params),
+            distributions={name: distributions[name] for name in trial.params},
+            user_attrs={
+                "name": trial.candidate.architecture.name,
+                "candidate": trial.candidate.model_dump_json(),
+            },
+            system_attrs=trial.sampler_notes,
+        )
+        self.database.now()
+        return self.database.optuna.get_trial_number_from_id(
+            self.database.optuna.create_new_trial(self._id, frozen)
+        )
+
+    def end_trial(
+        self, number: int, state: State, outcome: Outcome, values: list[float | None] | None = None
+    ) -> None:
+        """Needs the lock. A latency that the study's own hardware has not measured is told as infinite."""
+        trial_id = self.database.optuna.get_trial_id_from_study_id_trial_number(self._id, number)
+        if self.database.optuna.get_trial(trial_id).state == TrialState.RUNNING:
+            self.database.optuna.set_trial_user_attr(trial_id, "outcome", outcome.model_dump_json())
+            told = [math.inf if value is None else value for value in values] if values else None
+            self._study.tell(number, told, _STATES[state])
+
+    def read_note(self, name: str) -> Any:
+        """Notes are the workers' own, and unlike records they change. Needs the lock."""
+        return self.database.optuna.get_study_system_attrs(self._id).get(name)
+
+    def write_note(self, name: str, value: Any) -> None:
+        self.database.optuna.set_study_system_attr(self._id, name, value)
+
+    @cached_property
+    def _id(self) -> int:
+        return self.database.optuna.get_study_id_from_name(self.location.name)
+
+    @cached_property
+    def _study(self) -> optuna.Study:
+        sampler = optuna.samplers.RandomSampler()  # Never asked: see `proposals`.
+        return optuna.load_study(study_name=self.location.name, storage=self.database.optuna, sampler=sampler)
+
+    def _catch_up(self) -> None:
+        """Read the settings, and the records that have been added since the last time."""
+        with self.database.optuna.engine.connect() as connection:
+            rows = connection.execute(_NEW_ATTRIBUTES, {"study": self._id, "last": self._last_row}).all()
+        for row, path, text in rows:
+            if path == "settings" and text != self._settings_json:
+                self._settings = StudySettings.parse(json.loads(text), f"The study '{self.location.name}'")
+                self._settings_json = text
+            elif kind := RECORD_TYPES.get(path.partition("/")[0]):
+                self._records[path] = kind.parse(json.loads(text), f"The record {path}")
+            self._last_row = max(self._last_row, row)
+
+
+def open_study(name: str | None, storage: str | None = None) -> closing[Storage]:
+    """The study of this name, or the only one that there is."""
+    server = Server.parse(storage)
+    if name is not None:
+        Location(name)
+    names = _study_names(server)
+    if name is None and len(names) != 1:
+        raise InputError(
+            f"Say which study with --study. {suggest('', names)}"
+            if names
+            else "There is no study here yet. Run a search first."
+        )
+    if name is not None and name not in names:
+        raise InputError(f"Unknown study '{name}'. {suggest(name, names)}")
+    opened = Storage(Location(name or names[0], server))
+    if opened.stored_settings() is None:
+        opened.close()
+        raise InputError(f"The study '{opened.location.name}' has not begun. Run its search first.")
+    return closing(opened)
+
+
+def _study_names(server: Server | None) -> list[str]:
+    if server is None:
+        return sorted(path.parent.name for path in STUDIES.glob(f"*/{DATABASE}"))
+    with closing(PostgreSQL(server)) as database:
+        studies = database.locked(lambda: database.optuna.get_all_studies())
+    return sorted(study.study_name for study in studies if "settings" in study.user_attrs)
+
+
+def _parse_trial(stored: FrozenTrial) -> Trial:
+    candidate = Candidate.model_validate_json(stored.user_attrs["candidate"])
+    outcome = stored.user_attrs.get("outcome") if stored.state.is_finished() else None
+    parsed = Outcome.model_validate_json(outcome) if outcome else None
+    return Trial(
+        stored.number, _STATE_NAMES[stored.state], candidate, parsed, stored.params, stored.system_attrs
+    )

@@ -1,0 +1,125 @@
+"""Several workers on one machine, each in a process of its own that ends with its parent.
+
+A child is this module, run with its assignment on standard input, which keeps the password off the
+command line. It answers with a line of JSON for each piece of progress.
+"""
+
+import json
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+
+from nas.data.description import DataSource
+from nas.data.loading import load_data
+from nas.errors import TrainingError
+from nas.progress import Progress
+from nas.study.location import Location
+from nas.study.schedule import MOST_DEATHS, Orders
+from nas.study.storage import Storage
+from nas.study.trial_runner import TrialRunner
+from nas.study.worker import Worker
+from nas.timing.measure import Timer
+from search_spaces.errors import InputError
+
+
+@dataclass(frozen=True)
+class Assignment:
+    location: Location
+    source: DataSource
+    orders: Orders
+    device: torch.device
+    latency_device: torch.device | None
+    """None: the device that trains."""
+
+
+def run_team(assignment: Assignment, devices: list[torch.device], progress: Progress) -> str | None:
+    """Run a worker on each device, and give the reason if they ended early."""
+    children: list[subprocess.Popen[bytes]] = []
+    stopping, talking = threading.Event(), threading.Lock()
+
+    def supervise(device: torch.device) -> str | None:
+        for _ in range(2 * MOST_DEATHS + 1):
+            with talking:
+                if stopping.is_set():
+                    return None
+                command = [sys.executable, "-m", __name__]
+                child = subprocess.Popen(
+                    command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+                )
+                children.append(child)
+            with child, suppress(BrokenPipeError):
+                assert child.stdin and child.stdout
+                os.write(child.stdin.fileno(), pickle.dumps(replace(assignment, device=device)))
+                for line in child.stdout:
+                    kind, *arguments = json.loads(line) if line.endswith(b"]\n") else ["cut off"]
+                    if kind == "failed":
+                        raise TrainingError(*arguments)
+                    if kind == "ended":
+                        return str(arguments[0] or "") or None
+                    if kind in ("say", "advance", "front"):
+                        with talking:
+                            getattr(progress, kind)(*arguments)
+            if not stopping.is_set():
+                progress.say(f"A worker on {device} died (status {child.returncode}). Starting another.")
+        raise TrainingError(
+            f"The workers on {device} keep dying, perhaps out of memory. Try fewer --workers."
+        )
+
+    with ThreadPoolExecutor(len(devices)) as pool:
+        try:
+            supervisors = [pool.submit(supervise, device) for device in devices]
+            done, _ = wait(supervisors, return_when=FIRST_EXCEPTION)
+            reasons = [supervisor.result() for supervisor in done]
+            return next(filter(None, reasons), None)
+        finally:
+            with talking:
+                stopping.set()
+            for child in children:
+                child.terminate()
+
+
+class _ToParent(Progress):
+    def send(self, *message: Any) -> None:
+        print(json.dumps(message), flush=True)
+
+    def say(self, message: str) -> None:
+        self.send("say", message)
+
+    def advance(self, task: str, done: float, total: float) -> None:
+        self.send("advance", task, done, total)
+
+    def front(self, rows: list[dict[str, str]]) -> None:
+        self.send("front", rows)
+
+
+def _serve() -> None:
+    assignment, parent = pickle.load(sys.stdin.buffer), _ToParent()
+
+    def end_with_parent() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    try:
+        with closing(Storage(assignment.location)) as storage:
+            settings, data = storage.read().settings, load_data(assignment.source)
+            runner = TrialRunner(data, settings.budget, assignment.device)
+            device = assignment.latency_device or assignment.device
+            timer = Timer(device, settings.setup.batch, len(data.info.classes), data.info.image_size)
+            parent.send("ended", Worker(storage, runner, timer, assignment.orders, parent).work())
+    except (InputError, TrainingError, OSError) as error:
+        parent.send("failed", str(error))
+
+
+if __name__ == "__main__":
+    _serve()

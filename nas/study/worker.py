@@ -1,0 +1,153 @@
+"""One worker: it claims jobs from the study, runs them, and stores what came out."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Literal
+
+import torch
+
+from nas.devices import using_threads
+from nas.errors import TrainingError
+from nas.progress import Progress
+from nas.reporting.tables import describe_point, front_rows, write_trials
+from nas.study.front import Point
+from nas.study.leases import Board, Lease, Leaseholder
+from nas.study.proposals import Proposer
+from nas.study.records import ConfirmationRecord, Outcome, State, TimingRecord
+from nas.study.retiming import complete_timings
+from nas.study.schedule import ConfirmationJob, Job, Orders, Schedule, TimingJob, TrialJob
+from nas.study.storage import Storage
+from nas.study.trial_runner import FAILURES, TrialRunner, describe_failure
+from nas.timing.measure import Timer
+from search_spaces.architecture import Architecture
+
+MOST_FAILURES = 5
+MOST_REJECTIONS = 30
+_WAIT_SECONDS = 0.5
+_TABLE_SECONDS = 10
+
+
+class Worker:
+    def __init__(
+        self, storage: Storage, runner: TrialRunner, timer: Timer, orders: Orders, progress: Progress
+    ) -> None:
+        self._storage, self._runner, self._timer = storage, runner, timer
+        self._orders, self._progress = orders, progress
+        self._settings = storage.read().settings
+        self._holder = Leaseholder(storage, str(runner.device))
+        self._schedule = Schedule(storage, Proposer(self._settings), timer.setup, orders)
+        self._cores = torch.get_num_threads()
+        self._failures = self._rejections = 0
+        self._table_due = 0.0
+
+    def work(self) -> str | None:
+        """Until the study is done. Returns the reason if that is before it has all its trials."""
+        with self._holder.present():
+            while job := self._holder.edit(self._schedule.claim):
+                match job:
+                    case TrialJob():
+                        self._run_trial(job)
+                    case TimingJob():
+                        self._run_timing()
+                    case ConfirmationJob():
+                        self._run_confirmation(job)
+                    case _:
+                        time.sleep(_WAIT_SECONDS)
+        return self._schedule.ended_early
+
+    def _run_trial(self, job: TrialJob) -> None:
+        trial = job.trial
+        try:
+            latency = self._latency(trial.candidate.key, trial.candidate.architecture)
+        except FAILURES as error:
+            return self._end_trial(job, "failed", Outcome(failure=f"while timing: {describe_failure(error)}"))
+        limit = self._settings.limits.latency
+        if limit and latency > limit and trial.candidate.key not in {pin.key for pin in self._settings.pins}:
+            return self._end_trial(job, "rejected", Outcome(failure=f"{latency:g} ms is over --max-latency"))
+        outcome = self._train(trial.candidate.architecture, self._settings.seed, "select")
+        return self._end_trial(job, "complete" if outcome.score else "failed", outcome)
+
+    def _latency(self, key: str, architecture: Architecture) -> float:
+        setup = self._timer.setup
+        if key not in self._storage.read().latencies.get(setup, {}):
+            self._storage.append(TimingRecord(key=key, setup=setup, timing=self._timer.time(architecture)))
+        return self._storage.read().latencies[setup][key]
+
+    def _end_trial(self, job: TrialJob, state: State, outcome: Outcome) -> None:
+        trial, settings = job.trial, self._settings
+
+        def tell() -> None:
+            values = None
+            if outcome.score:
+                latency = self._storage.read().latencies.get(settings.setup, {}).get(trial.candidate.key)
+                known = Point(trial, "", False, outcome.score.error, latency).values
+                values = [known[objective] for objective in settings.objectives]
+            self._storage.end_trial(trial.number, state, outcome, values)
+
+        if not self._deliver(job, tell):
+            return
+        self._rejections = self._rejections + 1 if state == "rejected" else 0
+        if state == "rejected":
+            self._progress.say(f"Not training {trial.candidate.architecture.name}: {outcome.failure}.")
+            if self._rejections >= MOST_REJECTIONS:
+                self._schedule.ended_early = (
+                    f"{MOST_REJECTIONS} candidates in a row were over --max-latency. Raise it."
+                )
+            return
+        self._show(trial.candidate.key)
+        self._failures = self._failures + 1 if state == "failed" else 0
+        if self._failures >= MOST_FAILURES:
+            raise TrainingError(f"{MOST_FAILURES} trials in a row failed. The last: {outcome.failure}")
+
+    def _run_timing(self) -> None:
+        try:
+            complete_timings(self._storage, self._timer, self._progress)
+        except FAILURES as error:
+            self._schedule.timing_failed = True
+            self._progress.say(
+                f"The closing round of timing failed, so the first timings stand: {describe_failure(error)}"
+            )
+
+    def _run_confirmation(self, job: ConfirmationJob) -> None:
+        outcome = self._train(job.point.architecture, job.seed, "confirm")
+        record = ConfirmationRecord(key=job.point.key, seed=job.seed, outcome=outcome)
+        if self._deliver(job, partial(self._storage.append, record)):
+            result = f"{outcome.score.error:.2f}% error" if outcome.score else f"failed: {outcome.failure}"
+            self._progress.say(f"Confirming {job.point.name} with seed {job.seed}: {result}")
+
+    def _train(self, architecture: Architecture, seed: int, split: Literal["select", "confirm"]) -> Outcome:
+        try:
+            with using_threads(self._threads()):
+                return self._runner.run(architecture, seed, split, self._progress, self._share_cores)
+        except FAILURES as error:
+            return Outcome(failure=describe_failure(error))
+
+    def _threads(self) -> int:
+        return max(1, self._cores // max(self._orders.workers, self._holder.neighbours))
+
+    def _share_cores(self) -> None:
+        if torch.get_num_threads() != self._threads():
+            torch.set_num_threads(self._threads())
+
+    def _deliver(self, job: Job, store: Callable[[], None]) -> bool:
+        def if_still_held(_: Board, lease: Lease) -> bool:
+            if lease.job == job.name:
+                store()
+            return lease.job == job.name
+
+        if not (held := self._holder.edit(if_still_held)):
+            self._progress.say(
+                f"Dropping the result of {job.name}: its lease ran out, and it was given to another worker."
+            )
+        return held
+
+    def _show(self, key: str) -> None:
+        study = self._storage.read()
+        finished = sum(trial.state != "running" for trial in study.trials)
+        self._progress.say(describe_point(next(point for point in study.points if point.key == key)))
+        self._progress.advance("Trials", finished, max(finished, self._orders.trials))
+        self._progress.front(front_rows(study))
+        if time.monotonic() > self._table_due:
+            self._table_due = time.monotonic() + _TABLE_SECONDS
+            write_trials(study)

@@ -1,0 +1,1 @@
+"""Latency as a deployed network has it."""

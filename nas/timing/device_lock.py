@@ -1,0 +1,56 @@
+"""Any number of trainings share a device, but a timing has it alone. This holds for all of a user's processes."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+
+import torch
+from filelock import FileLock, ReadWriteLock, Timeout
+
+from nas.devices import synchronise
+from nas.files import host_lock_dir, safe_name
+
+_POLL_SECONDS = 0.2
+
+
+@contextmanager
+def timing_alone(device: torch.device) -> Iterator[None]:
+    gate, users = _locks(device)
+    with closing(users), gate, users.write_lock():
+        yield
+
+
+@contextmanager
+def training_shared(device: torch.device) -> Iterator[Callable[[], float]]:
+    """Gives a function to call between steps. It pauses while a timing runs, and returns the seconds paused."""
+    gate, users = _locks(device)
+    next_poll = 0.0
+
+    def give_way() -> float:
+        nonlocal next_poll
+        if time.monotonic() < next_poll:
+            return 0
+        next_poll = time.monotonic() + _POLL_SECONDS
+        try:
+            with gate.acquire(blocking=False):
+                return 0
+        except Timeout:
+            synchronise(device)
+            paused = time.monotonic()
+            users.release()
+            with gate:
+                users.acquire_read()
+            return time.monotonic() - paused
+
+    with closing(users):
+        with gate:
+            users.acquire_read()
+        yield give_way
+
+
+def _locks(device: torch.device) -> tuple[FileLock, ReadWriteLock]:
+    """A timing shuts the gate, and then waits until the device's users have noticed and left."""
+    # Jobs on one node each call their own GPU number 0.
+    identity = torch.cuda.get_device_properties(device).uuid if device.type == "cuda" else device
+    path = host_lock_dir() / safe_name(str(identity))
+    return FileLock(f"{path}.gate"), ReadWriteLock(f"{path}.users", is_singleton=False)

@@ -1,0 +1,29 @@
+"""What a latency depends on besides the network."""
+
+from pydantic import Field
+
+from search_spaces.documents import Value
+
+DEFAULT_BATCH = 100
+MAX_BATCH = 4096
+
+
+class Setup(Value):
+    """Timings share an axis only if their setups are equal."""
+
+    hardware: str
+    batch: int = Field(ge=1, le=MAX_BATCH)
+
+    @property
+    def label(self) -> str:
+        return f"{self.hardware}, batch {self.batch}"
+
+
+class Timing(Value):
+    ratio: float
+    """The network's time over that of the reference network, which ran in alternation with it."""
+    reference_ms: float
+
+    @property
+    def ms(self) -> float:
+        return self.ratio * self.reference_ms

@@ -1,0 +1,1 @@
+"""Training one network: recipes, batches, optimisers, the step and the loop."""

@@ -1,0 +1,131 @@
+"""Initial weights, and the input scaling that goes with them.
+
+Under He's initialisation a deep block without normalisation starts as a random function that has lost its
+input, and the sparser the wiring the worse. `calibrated` starts every wiring as a shallow, nearly linear
+network instead, so that a short training measures the wiring and not how slowly it starts.
+"""
+
+import math
+import zlib
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from nas.data.images import Pixels
+from nas.network.builder import weighted_operations
+from nas.network.classifier import Classifier, to_unit_range
+from nas.training.recipes import Recipe
+from search_spaces.plan import BlockPlan, Operation, Plan
+
+_BAND = 32
+_SAMPLE_PIXELS = 2**17
+_CALIBRATION_PIXELS = 2**15
+_LEAST_CALIBRATION_IMAGES = 8
+_DEPTH_DECAY = 0.3
+_ACTIVATION_MEAN = 1.0
+_WHITENING_FLOOR = 1e-2
+
+
+@torch.no_grad()
+def initialise(model: Classifier, plan: Plan, recipe: Recipe, pixels: Pixels, seed: int) -> None:
+    """Random numbers and statistics are taken on the CPU, so the start is the same on any device."""
+    sample = _spread_sample(pixels, _SAMPLE_PIXELS)
+    mean, std = torch.zeros(3, 1, 1), torch.ones(3, 1, 1)
+    if recipe.normalise:
+        mean, std = sample.mean((0, 2, 3)).view(3, 1, 1), sample.std((0, 2, 3)).clamp(min=1e-2).view(3, 1, 1)
+    model.mean.copy_(mean)
+    model.std.copy_(std)
+    if recipe.initialisation == "default":
+        return
+    calibrated = recipe.initialisation == "calibrated"
+    gains = {f"block{n}": _link_gains(block) for n, block in enumerate(plan.blocks, 1)} if calibrated else {}
+    for path, operation in weighted_operations(plan):
+        weight = _shared_noise(path, operation, seed)
+        weight *= math.sqrt((2 if operation.kind == "conv" else 1 / 3) / weight[0].numel())
+        if calibrated and operation.segments:
+            weight *= next(gains[path.partition(".")[0]]).view(-1, 1, 1)
+        if calibrated and path == "stem.conv":
+            _whiten(weight, operation, (sample - mean) / std)
+        module = model.network.get_submodule(path)
+        assert isinstance(module, nn.Conv2d | nn.Linear)
+        module.weight.copy_(weight.view(module.weight.shape))
+        if module.bias is not None:
+            module.bias.zero_()
+    if calibrated:
+        _calibrate(model, _spread_sample(pixels, _CALIBRATION_PIXELS).to(model.mean.device))
+
+
+def _spread_sample(pixels: Pixels, most_pixels: int) -> Tensor:
+    count = min(len(pixels), max(_LEAST_CALIBRATION_IMAGES, most_pixels // pixels[0, ..., 0].size))
+    return to_unit_range(torch.from_numpy(pixels[np.linspace(0, len(pixels) - 1, count).astype(int)]))
+
+
+def _shared_noise(path: str, operation: Operation, seed: int) -> Tensor:
+    """Gaussian weights in which a link's values depend on the seed and the link alone.
+
+    Networks that share a link then start with the same weights on it, which takes noise out of their difference.
+    """
+    filters, kernel = operation.output.channels, operation.kernel
+    links = []
+    for source, channels in operation.segments or ((0, operation.input.channels),):
+        bands = [
+            np.random.default_rng([seed, zlib.crc32(path.encode()), source, band]).standard_normal(
+                (channels, _BAND, kernel, kernel), dtype=np.float32
+            )
+            for band in range(math.ceil(filters / _BAND))
+        ]
+        links.append(np.concatenate(bands, axis=1)[:, :filters])
+    return torch.from_numpy(np.concatenate(links)).transpose(0, 1).contiguous()
+
+
+def _link_gains(block: BlockPlan) -> Iterator[Tensor]:
+    """For each reader, a factor for each channel that favours the sources with the shortest way from the input."""
+    depths = [0.0]
+    for chain in (*block.layers, block.transition):
+        segments = next((operation.segments for operation in chain.operations if operation.segments), ())
+        depth = torch.tensor([depths[source] for source, channels in segments for _ in range(channels)])
+        gains = _DEPTH_DECAY ** (depth - depth.min())
+        gains /= gains.square().mean().sqrt()
+        depths.append(1 + float((depth * gains.square()).mean()))
+        yield gains
+
+
+def _whiten(weight: Tensor, stem: Operation, images: Tensor) -> None:
+    """Start the stem's filters as the principal components of small patches, scaled to equal variance.
+
+    Each comes with its negative, so that the ReLU loses nothing.
+    """
+    size = min(stem.kernel, max(3, 2 * stem.stride), images.shape[-1])
+    patches = functional.unfold(images, size, stride=stem.stride).mT.flatten(0, 1).double()
+    variances, directions = torch.linalg.eigh(patches.T @ patches / len(patches))
+    # An eigenvector's sign is arbitrary, and would otherwise differ between machines.
+    directions *= directions.gather(0, directions.abs().argmax(0, keepdim=True)).sign()
+    filters = (directions / (variances + _WHITENING_FLOOR).sqrt()).T.flip(0)[: len(weight) // 2]
+    start = (stem.kernel - size) // 2
+    paired = weight[: 2 * len(filters)].zero_()
+    paired[..., start : start + size, start : start + size] = torch.cat([filters, -filters]).view(
+        -1, 3, size, size
+    )
+
+
+def _calibrate(model: Classifier, images: Tensor) -> None:
+    """Scale and shift the convolutions that have no BatchNorm, so that most of their ReLUs start open."""
+
+    def standardise(convolution: nn.Conv2d, _: object, output: Tensor) -> Tensor:
+        assert convolution.bias is not None
+        centred = output - (mean := output.mean((0, 2, 3), keepdim=True))
+        deviation = centred.std().clamp(min=1e-3)
+        convolution.weight /= deviation
+        convolution.bias.copy_(_ACTIVATION_MEAN - mean.flatten() / deviation)
+        return centred / deviation + _ACTIVATION_MEAN
+
+    plain = (
+        module for module in model.modules() if isinstance(module, nn.Conv2d) and module.bias is not None
+    )
+    if hooks := [module.register_forward_hook(standardise) for module in plain]:
+        model(images)
+    for hook in hooks:
+        hook.remove()

@@ -1,0 +1,51 @@
+"""Running a training to its end, and scoring it."""
+
+import time
+from collections.abc import Callable
+
+import torch
+
+from nas.data.images import Images
+from nas.devices import synchronise
+from nas.errors import TrainingError
+from nas.progress import Progress
+from nas.scores import Score
+from nas.timing.device_lock import training_shared
+from nas.training.scoring import score
+from nas.training.trainer import Trainer, Training
+
+_LOOK_SECONDS = 0.5
+_SCORING_SHARE = 0.3
+"""About what scoring an image costs, beside training on it."""
+
+
+def train_and_score(
+    trainer: Trainer, held_back: Images, task: str, progress: Progress, now_and_then: Callable[[], None]
+) -> Score:
+    """The host looks at the device only twice a second, between steps. It then calls `now_and_then`."""
+    steps = trainer.training.steps
+    with training_shared(trainer.device) as give_way:
+        while trainer.done < steps:
+            start = time.perf_counter()
+            trainer.step()
+            while trainer.done < steps and time.perf_counter() - start < _LOOK_SECONDS:
+                trainer.step()
+            if not trainer.losses[trainer.done - 1].isfinite():
+                raise TrainingError(f"diverged: the loss was not finite by step {trainer.done}")
+            trainer.seconds += time.perf_counter() - start
+            progress.advance(task, trainer.done, steps)
+            now_and_then()
+            give_way()
+        return score(trainer.finish(), held_back, trainer.training.balanced, give_way)
+
+
+def estimate_seconds(training: Training, device: torch.device, scored_images: int) -> float:
+    """From a few steps of a training that is then thrown away."""
+    with training_shared(device):
+        trainer, times = Trainer(training, device), [0.0]
+        while trainer.done < min(training.steps, 3 if device.type == "cpu" else 12) and sum(times) < 5:
+            start = time.perf_counter()
+            trainer.step()
+            synchronise(device)
+            times.append(time.perf_counter() - start)
+    return times[-1] * (training.steps + _SCORING_SHARE * scored_images / training.recipe.batch)

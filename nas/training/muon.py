@@ -1,0 +1,89 @@
+"""Muon (Jordan et al., 2024) for convolutions, with its work batched across layers.
+
+`torch.optim.Muon` takes matrices only, one at a time, and in bfloat16, which most CPUs emulate.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_QUINTIC = (3.4445, -4.7750, 2.0315)
+_ITERATIONS = 4
+
+
+class Muon(torch.optim.Optimizer):
+    """Steps along the nearest orthogonal matrix to each weight's Nesterov momentum."""
+
+    def __init__(
+        self, weights: Iterable[Tensor], *, lr: Tensor, momentum: float, weight_decay: float
+    ) -> None:
+        by_shape = defaultdict(list)
+        for weight in weights:
+            by_shape[weight.shape].append(weight)
+        super().__init__(
+            [{"params": group} for group in by_shape.values()],
+            {"lr": lr, "momentum": momentum, "weight_decay": weight_decay},
+        )
+        for group in by_shape.values():
+            self.state[group[0]]["momentum"] = torch.zeros_like(_stack_matrices(group))
+
+    @torch.no_grad()
+    def step(self, closure: Callable[[], Any] | None = None) -> None:  # type: ignore[override]
+        rate, momentum = self.defaults["lr"], self.defaults["momentum"]
+        groups = [group["params"] for group in self.param_groups]
+        directions = []
+        for group in groups:
+            gradients = _stack_matrices([weight.grad for weight in group])
+            average = self.state[group[0]]["momentum"].lerp_(gradients, 1 - momentum)
+            directions.append(gradients.lerp_(average, momentum))
+
+        weights: list[Tensor] = []
+        updates: list[Tensor] = []
+        for group, stack in zip(groups, orthogonalise(directions, scale=-rate), strict=True):
+            filters, channels, height, width = group[0].shape
+            weights += group
+            updates += stack.reshape(-1, filters, height, width, channels).permute(0, 1, 4, 2, 3).unbind()
+        if decay := self.defaults["weight_decay"]:
+            torch._foreach_mul_(weights, 1 - rate * decay)
+        torch._foreach_add_(weights, updates)
+
+
+def orthogonalise(stacks: list[Tensor], scale: Tensor) -> list[Tensor]:
+    """Bring the singular values of each matrix in each stack near `scale`, by Newton-Schulz iterations.
+
+    The iterations run on the small Gram matrices, so layers of equal width share one batch whatever they read.
+    """
+    wide = [stack.mT if stack.shape[1] > stack.shape[2] else stack for stack in stacks]
+    by_rows = defaultdict(list)
+    for index, stack in enumerate(wide):
+        by_rows[stack.shape[1]].append(index)
+    results = list(stacks)
+    for indices in by_rows.values():
+        roots = _inverse_root(torch.cat([wide[index] @ wide[index].mT for index in indices])) * scale
+        for index, root in zip(indices, roots.split([len(wide[index]) for index in indices]), strict=True):
+            results[index] = root @ stacks[index] if wide[index] is stacks[index] else stacks[index] @ root.mT
+    return results
+
+
+def _inverse_root(gram: Tensor) -> Tensor:
+    linear, cubic, quintic = _QUINTIC
+    # Scaling by the trace first keeps the squares inside the norm from underflowing.
+    trace = gram.diagonal(dim1=1, dim2=2).sum(1)[:, None, None] + 1e-20
+    bound = trace * (torch.linalg.matrix_norm(gram / trace, keepdim=True) + 1e-6)
+    gram = gram / bound
+    root = None
+    for remaining in reversed(range(_ITERATIONS)):
+        factor = torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic)
+        factor.diagonal(dim1=1, dim2=2).add_(linear)
+        root = factor if root is None else factor @ root
+        if remaining:
+            gram = factor @ gram @ factor
+    assert root is not None
+    return torch.mul(root, bound.rsqrt())
+
+
+def _stack_matrices(weights: list[Tensor]) -> Tensor:
+    return torch.stack([weight.permute(0, 2, 3, 1) for weight in weights]).flatten(2)

@@ -1,0 +1,104 @@
+"""Recipes: everything about a training but its network, data and seed."""
+
+import math
+from typing import Literal
+
+from pydantic import Field
+
+from nas.data.description import DataInfo
+from search_spaces.documents import Value
+from search_spaces.errors import InputError, look_up
+
+MAX_EPOCHS = 10_000
+MAX_STEPS = 20_000_000
+
+
+class Recipe(Value):
+    name: str
+    epochs: float
+    batch: int = Field(ge=2)
+    optimiser: Literal["muon", "adam", "sgd"]
+    rate: float
+    momentum: float = 0.9
+    weight_decay: float = 0
+    adam_rate: float = 0
+    """With Muon, the rate of the parameters that are not convolution weights."""
+    warmup: float = 0
+    drops: tuple[float, ...] = ()
+    """The shares of the run at which the rate is multiplied by `drop_factor`. Without any, it decays linearly."""
+    drop_factor: float = 1
+    initialisation: Literal["default", "he", "calibrated"] = "default"
+    normalise: bool = False
+    flips: Literal["random", "alternating"] = "random"
+    shift: int = 0
+    """The largest shift, in pixels of a 32×32 image."""
+    label_smoothing: float = 0
+    dropout: float = 0
+    fresh_statistics: int = 0
+    """The number of images on which BatchNorm's statistics are taken afresh after the last step."""
+
+
+RECIPES = {
+    "fast": Recipe(
+        name="fast",
+        epochs=10,
+        batch=32,
+        optimiser="muon",
+        rate=0.015,
+        adam_rate=2e-3,
+        warmup=0.03,
+        initialisation="calibrated",
+        normalise=True,
+        flips="alternating",
+        label_smoothing=0.1,
+        fresh_statistics=640,
+    ),
+    "shortnet": Recipe(
+        name="shortnet",
+        epochs=200,
+        batch=100,
+        optimiser="adam",
+        rate=1e-3,
+        drops=(0.375, 0.75),
+        drop_factor=0.5,
+    ),
+    "densenet": Recipe(
+        name="densenet",
+        epochs=300,
+        batch=64,
+        optimiser="sgd",
+        rate=0.1,
+        weight_decay=1e-4,
+        drops=(0.5, 0.75),
+        drop_factor=0.1,
+        initialisation="he",
+        normalise=True,
+        shift=4,
+    ),
+}
+
+
+def choose_recipe(name: str, data: DataInfo, images: int, epochs: float | None = None) -> Recipe:
+    """The named recipe as it applies to `epochs` passes over this many images of this data."""
+    recipe = look_up("recipe", name, RECIPES)
+    if name == "densenet" and data.name == "svhn":
+        recipe = recipe.model_copy(update={"epochs": 40, "shift": 0, "dropout": 0.2})
+    if epochs is not None:
+        if not 0 < epochs <= MAX_EPOCHS or epochs * images / recipe.batch > MAX_STEPS:
+            raise InputError(
+                f"--epochs must be above 0, and at most {MAX_EPOCHS:,} and {MAX_STEPS:,} steps, not {epochs:g}."
+            )
+        recipe = recipe.model_copy(update={"epochs": float(epochs)})
+    return _fit_to_length(recipe, images) if name == "fast" else recipe
+
+
+def _fit_to_length(recipe: Recipe, images: int) -> Recipe:
+    return recipe
+
+
+def steps_per_epoch(recipe: Recipe, images: int) -> int:
+    return math.ceil(images / recipe.batch)
+
+
+def count_steps(recipe: Recipe, images: int) -> int:
+    return max(1, round(recipe.epochs * steps_per_epoch(recipe, images)))

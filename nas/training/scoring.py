@@ -1,0 +1,42 @@
+"""Scoring a model: one pass over the images as they are, in float32."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from nas.data.images import Images, Pixels
+from nas.errors import TrainingError
+from nas.network.classifier import Classifier, to_unit_range
+from nas.scores import Score
+
+_CPU_BATCH_PIXELS = 2**15  # Keeps a layer's activations in the cache.
+_ACCELERATOR_BATCH_PIXELS = 2**19
+
+
+@torch.no_grad()
+def logits_of(
+    model: Classifier, pixels: Pixels, between_batches: Callable[[], object] = lambda: None
+) -> Tensor:
+    """On the CPU, whatever device the model is on."""
+    model.eval()
+    device = model.mean.device
+    at_once = _CPU_BATCH_PIXELS if device.type == "cpu" else _ACCELERATOR_BATCH_PIXELS
+    logits = []
+    for batch in torch.from_numpy(pixels).split(max(1, at_once // pixels[0, ..., 0].size)):
+        logits.append(model(to_unit_range(batch.to(device))))
+        between_batches()
+    return torch.cat(logits).cpu()
+
+
+def score(
+    model: Classifier, images: Images, balanced: bool, between_batches: Callable[[], object] = lambda: None
+) -> Score:
+    logits, labels = logits_of(model, images.pixels, between_batches), torch.from_numpy(images.labels)
+    if not logits.isfinite().all():
+        raise TrainingError("diverged: the network's outputs are not finite")
+    losses = functional.cross_entropy(logits, labels, reduction="none").numpy()
+    counts = tuple(np.bincount(images.labels, minlength=len(model.classes)).tolist())
+    return Score.of((logits.argmax(1) != labels).numpy(), losses, counts, balanced)

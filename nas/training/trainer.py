@@ -1,0 +1,160 @@
+"""One network's training, a step at a time. A step never waits for the host."""
+
+import math
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.optim.swa_utils import update_bn
+
+from nas.data.images import Images
+from nas.devices import activate, capture_graph, has_native_bfloat16
+from nas.network.builder import build
+from nas.network.classifier import Classifier, channels_last
+from nas.training.batches import Batches
+from nas.training.graphed import Step, checked_replay
+from nas.training.initialisation import initialise
+from nas.training.optimisers import Optimisers, rate_factor
+from nas.training.recipes import Recipe
+from search_spaces.architecture import Architecture
+from search_spaces.plan import plan_network
+
+_EAGER_STEPS = 3
+_CURVE_POINTS = 40
+
+
+@dataclass(frozen=True)
+class Training:
+    """All that decides the trained weights."""
+
+    architecture: Architecture
+    images: Images
+    classes: tuple[str, ...]
+    recipe: Recipe
+    steps: int
+    seed: int
+    flips: bool
+    balanced: bool
+
+
+class Trainer:
+    def __init__(self, training: Training, device: torch.device) -> None:
+        activate(device)
+        self.training, self.device = training, device
+        self.done, self.seconds = 0, 0.0
+        self.bfloat16 = has_native_bfloat16(device)
+        self.model = _initial_model(training, device)
+        self.losses = torch.zeros(training.steps, device=device)
+        self._loss = torch.zeros((), device=device)
+        self._optimisers = Optimisers(self.model, training.recipe, device)
+        self._batches = Batches(
+            training.images,
+            training.recipe,
+            seed=training.seed,
+            flips=training.flips,
+            balanced=training.balanced,
+            device=device,
+        )
+        self._replay: Step | None = None
+        # Dropout draws other numbers in a replay, so such a step could not be checked.
+        self._capture_at = _EAGER_STEPS if device.type == "cuda" and not training.recipe.dropout else -1
+
+    @property
+    def is_graphed(self) -> bool:
+        return self._replay is not None
+
+    def step(self) -> None:
+        if self.done == self._capture_at:
+            self._capture()
+        self._prepare(self.done)
+        (self._replay or self._update)()
+        self.losses[self.done] = self._loss
+        self.done += 1
+
+    @torch.no_grad()
+    def finish(self) -> Classifier:
+        """The trained model. BatchNorm's running statistics lag behind the weights, most of all in a short run."""
+        if images := self.training.recipe.fresh_statistics:
+            update_bn(self._first_batches(math.ceil(images / self.training.recipe.batch)), self.model)
+        return self.model.eval()
+
+    def _first_batches(self, count: int) -> Iterator[Tensor]:
+        for step in range(min(count, self._batches.steps_per_epoch)):
+            self._batches.choose(step)
+            yield self._batches.load()[0]
+
+    def curve(self) -> tuple[float, ...]:
+        """The mean training loss of each stretch of the run."""
+        stretches = self.losses[: self.done].cpu().tensor_split(min(self.done, _CURVE_POINTS))
+        return tuple(round(float(stretch.mean()), 3) for stretch in stretches)
+
+    def checkpoint(self) -> dict[str, Tensor]:
+        return self._state() | {"progress": torch.tensor([self.done, self.seconds], dtype=torch.float64)}
+
+    def restore(self, checkpoint: Mapping[str, Tensor]) -> None:
+        self._update()  # Optimisers make their state in their first step.
+        with torch.no_grad():
+            for name, tensor in self._state().items():
+                tensor.copy_(checkpoint[name])
+        done, self.seconds = checkpoint["progress"].tolist()
+        self.done = int(done)
+        if self._capture_at >= 0:
+            self._capture_at += self.done
+
+    def _state(self) -> dict[str, Tensor]:
+        return self.model.state_dict(prefix="model.") | self._optimisers.state() | {"losses": self.losses}
+
+    def _prepare(self, step: int) -> None:
+        training = self.training
+        self._batches.choose(step)
+        self._optimisers.scale_rates(rate_factor(training.recipe, step, training.steps))
+        if training.recipe.dropout:
+            torch.manual_seed(training.seed * 1_000_003 + step)
+
+    def _update(self) -> None:
+        images, labels = self._batches.load()
+        self.model.zero_grad()
+        with (
+            torch.autocast(self.device.type, torch.bfloat16, cache_enabled=False)
+            if self.bfloat16
+            else nullcontext()
+        ):
+            logits = self.model(images)
+        loss = functional.cross_entropy(
+            logits.float(), labels, label_smoothing=self.training.recipe.label_smoothing
+        )
+        loss.backward()
+        self._optimisers.step()
+        self._loss.copy_(loss.detach())
+
+    def _capture(self) -> None:
+        state, weights = list(self._state().values()), list(self.model.parameters())
+        self._optimisers.scale_rates(0)
+        self._replay = checked_replay(
+            self._update,
+            lambda step: capture_graph(step, warm_up=step),
+            state,
+            weights,
+            lambda: self._prepare(self.done),
+        )
+        if not self._replay:
+            warnings.warn(
+                "The captured step disagrees with the eager one, so this network trains eagerly.",
+                stacklevel=1,
+            )
+
+
+def _initial_model(training: Training, device: torch.device) -> Classifier:
+    size, classes = training.images.pixels.shape[1], training.classes
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(training.seed)
+        network = build(training.architecture, len(classes), size, dropout=training.recipe.dropout)
+    model = Classifier(network, classes, size)
+    channels_last(model, device)
+    plan = plan_network(training.architecture, len(classes), size)
+    initialise(model, plan, training.recipe, training.images.pixels, training.seed)
+    return model

@@ -1,0 +1,1 @@
+"""What can be built: wiring rules, architectures, their costs, presets and spaces. Nothing here needs torch."""

@@ -1,0 +1,63 @@
+"""Frozen, validated values, and reading them from the files that users write and the product stores."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from search_spaces.errors import InputError, suggest
+
+FORMAT = 1
+
+
+class Value(BaseModel):
+    """An immutable description that refuses keys it does not know."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_the_nearest_key(cls, fields: Any) -> Any:
+        if isinstance(fields, dict):
+            known = cls.model_fields
+            version = fields.get("format")
+            if "format" in known and isinstance(version, int) and version > FORMAT:
+                raise ValueError(
+                    f"it has format {version}, and this version reads format {FORMAT}. "
+                    "Upgrade connectivity-search to open it."
+                )
+            for key in fields.keys() - known.keys():
+                raise ValueError(f"unknown key '{key}'. {suggest(str(key), known)}")
+        return fields
+
+    @classmethod
+    def parse(cls, fields: Any, origin: object) -> Self:
+        """Validate `fields`; an error names `origin` and the key."""
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            first = error.errors()[0]
+            key = ".".join(map(str, first["loc"]))
+            cause = first["msg"].removeprefix("Value error, ")
+            raise InputError(f"{origin}: {key + ': ' if key else ''}{cause}") from None
+
+    @classmethod
+    def read(cls, path: Path, decode: Callable[[str], Any] = json.loads) -> Self:
+        """Read and validate a UTF-8 file."""
+        try:
+            fields = decode(path.read_text(encoding="utf-8-sig"))
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        except UnicodeError:
+            raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path} is malformed: {error}") from None
+        return cls.parse(fields, path)
+
+
+class Document(Value):
+    """A value that is stored on its own, and so carries a format version."""
+
+    format: int = FORMAT

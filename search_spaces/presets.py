@@ -1,0 +1,117 @@
+"""The published networks, by name."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+from search_spaces.architecture import Architecture, Block, Stem
+from search_spaces.errors import InputError, look_up
+from search_spaces.wiring import FAMILIES, wire
+
+ArchitectureLike = Architecture | str | Path
+"""An architecture, a preset's name, or the path of a JSON file."""
+
+
+def _shortnet(family: str, depths: Sequence[int], last_transition: int | None = None) -> Architecture:
+    stem = Stem(channels=64, kernel=7)
+    channels, blocks = stem.channels, []
+    for layers in depths:
+        blocks.append(Block(sources=wire(FAMILIES[family], layers), growth=32).compressed(channels, 0.5))
+        channels = blocks[-1].transition or 0
+    if last_transition:
+        blocks[-1] = blocks[-1].model_copy(update={"transition": last_transition})
+    return Architecture(layer="conv-relu", stem=stem, blocks=tuple(blocks), head="flatten")
+
+
+def _densenet(depths: Sequence[int], growth: int, *, bc: bool, imagenet: bool = False) -> Architecture:
+    channels = 2 * growth if bc else 16
+    stem = (
+        Stem(channels=channels, kernel=7, stride=2, pool=True)
+        if imagenet
+        else Stem(channels=channels, kernel=3)
+    )
+    blocks = []
+    for number, layers in enumerate(depths, 1):
+        block = Block(sources=wire(FAMILIES["densenet"], layers), growth=growth, bottleneck=4 if bc else 0)
+        blocks.append(block.compressed(channels, 0.5 if bc else 1) if number < len(depths) else block)
+        channels = blocks[-1].transition or 0
+    return Architecture(layer="bn-relu-conv", stem=stem, blocks=tuple(blocks), head="pool")
+
+
+_DEPTHS_43, _DEPTHS_53 = (8, 10, 12, 8), (10, 12, 16, 8)
+
+PRESETS: dict[str, Callable[[], Architecture]] = {
+    "baseline-43": partial(_shortnet, "dense", _DEPTHS_43),
+    "shortnet1-43": partial(_shortnet, "parity", _DEPTHS_43, last_transition=128),
+    "shortnet2-43": partial(_shortnet, "power-of-two", _DEPTHS_43),
+    "baseline-53": partial(_shortnet, "dense", _DEPTHS_53),
+    "shortnet1-53": partial(_shortnet, "parity", _DEPTHS_53, last_transition=128),
+    "shortnet2-53": partial(_shortnet, "power-of-two", _DEPTHS_53),
+    "densenet-40-12": partial(_densenet, (12,) * 3, 12, bc=False),
+    "densenet-100-12": partial(_densenet, (32,) * 3, 12, bc=False),
+    "densenet-100-24": partial(_densenet, (32,) * 3, 24, bc=False),
+    "densenet-bc-100-12": partial(_densenet, (16,) * 3, 12, bc=True),
+    "densenet-bc-250-24": partial(_densenet, (41,) * 3, 24, bc=True),
+    "densenet-bc-190-40": partial(_densenet, (31,) * 3, 40, bc=True),
+    "densenet-121": partial(_densenet, (6, 12, 24, 16), 32, bc=True, imagenet=True),
+    "densenet-169": partial(_densenet, (6, 12, 32, 32), 32, bc=True, imagenet=True),
+    "densenet-201": partial(_densenet, (6, 12, 48, 32), 32, bc=True, imagenet=True),
+    "densenet-264": partial(_densenet, (6, 12, 64, 48), 32, bc=True, imagenet=True),
+}
+
+
+class Published(NamedTuple):
+    """The ShortNet paper's Table II: best test epoch of 200, and 100 images on an RTX 3050."""
+
+    cifar10_error: float
+    svhn_error: float
+    cifar10_ms: float
+    mega_flops: float
+
+
+PUBLISHED = {
+    "baseline-43": Published(14.00, 5.95, 72.83, 509.38),
+    "shortnet1-43": Published(13.59, 5.65, 61.17, 374.00),
+    "shortnet2-43": Published(14.09, 5.48, 52.48, 256.44),
+    "baseline-53": Published(13.38, 5.92, 94.25, 783.20),
+    "shortnet1-53": Published(13.36, 5.63, 71.19, 536.76),
+    "shortnet2-53": Published(14.08, 6.59, 58.14, 334.76),
+}
+
+
+def resolve_architecture(arch: ArchitectureLike) -> Architecture:
+    """The architecture meant, with a name: its own, its file's, or one from its graph."""
+    if isinstance(arch, str) and arch in PRESETS:
+        return PRESETS[arch]().named(arch)
+    if isinstance(arch, Architecture):
+        architecture = arch
+    elif (path := Path(arch).expanduser()).suffix.lower() == ".json" or path.is_file():
+        architecture = Architecture.read(path)
+        architecture = architecture.named(architecture.name or path.stem[:100])
+    else:
+        return look_up("preset", str(arch), PRESETS)().named(str(arch))
+    # An edited copy of a preset must not pass for the published network.
+    if not architecture.name or architecture.name in PRESETS:
+        return architecture.named(name_from_graph(architecture))
+    return architecture
+
+
+def distinct_by_name(architectures: Iterable[Architecture]) -> tuple[Architecture, ...]:
+    """One architecture may have several names, but a name means one architecture."""
+    by_name: dict[str, Architecture] = {}
+    for architecture in architectures:
+        if by_name.setdefault(architecture.name, architecture).key != architecture.key:
+            raise InputError(f"Two different architectures are called '{architecture.name}'. Rename one.")
+    return tuple(by_name.values())
+
+
+def name_from_graph(architecture: Architecture) -> str:
+    """The name of the preset with this graph, or else one made from the graph's key."""
+    key = architecture.key
+    return _preset_names().get(key) or f"net-{key[:8]}"
+
+
+@cache
+def _preset_names() -> dict[str, str]:
+    return {make().key: name for name, make in PRESETS.items()}

@@ -1,0 +1,221 @@
+"""A space: the settings that vary, and the architecture that each choice of them gives."""
+
+import dataclasses
+import math
+import tomllib
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from random import Random
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from search_spaces.architecture import MAX_BLOCKS, Architecture, Block, Stem
+from search_spaces.costs import count_costs
+from search_spaces.documents import Document
+from search_spaces.errors import InputError, look_up, suggest
+from search_spaces.presets import PRESETS
+from search_spaces.settings import (
+    BLOCK_SETTINGS,
+    NETWORK_SETTINGS,
+    Range,
+    Scalar,
+    Setting,
+    Variable,
+    allows,
+    draw,
+    nudge,
+    parse_settings,
+    values_of,
+)
+from search_spaces.wiring import FAMILIES, INTERPOLATIONS, Rule, Wiring, WiringRule, harmonic_widths, wire
+
+Params = dict[str, Scalar]
+"""A value for each variable, under names such as `blocks`, `growth` (all blocks) or `block2.gap`."""
+
+BUILT_IN_SPACES = {path.stem: path for path in sorted(Path(__file__).with_name("builtin").glob("*.toml"))}
+
+RULE_SETTINGS = tuple(field.name for field in dataclasses.fields(Rule))
+_BlockTable = Annotated[
+    dict[str, Setting], BeforeValidator(lambda table: parse_settings(table, BLOCK_SETTINGS))
+]
+_NetworkTable = Annotated[
+    dict[str, Setting], BeforeValidator(lambda table: parse_settings(table, NETWORK_SETTINGS))
+]
+
+
+class Space(Document):
+    name: str = ""
+    pins: tuple[str, ...] = ("baseline-43", "shortnet1-43", "shortnet2-43")
+    interpolations: bool = False
+    half_resolution: bool = False
+    """Whether a search on a CPU and built-in data may train at half resolution by default."""
+    scale_stride: bool = False
+    """Whether the stem's stride grows with images larger than 32×32."""
+    network: _NetworkTable = Field(default_factory=dict)
+    all_blocks: _BlockTable = Field(default_factory=dict)
+    each_block: _BlockTable = Field(default_factory=dict)
+    block: dict[Annotated[int, Field(ge=1, le=MAX_BLOCKS)], _BlockTable] = Field(default_factory=dict)
+    rules: dict[str, dict[int, Wiring]] = Field(default_factory=dict)
+    """Users' own rules, written out for each number of layers, so that a stored space needs no code."""
+
+    @model_validator(mode="after")
+    def _check_tables(self) -> Self:
+        for key in self.all_blocks.keys() & self.each_block.keys():
+            raise ValueError(f"{key} is in both all_blocks and each_block. Keep one.")
+        if max(self.block, default=0) > self._most_blocks:
+            raise ValueError(
+                f"there is a block.{max(self.block)}, but network.blocks is {self._most_blocks} at most."
+            )
+        return self
+
+    @cached_property
+    def variables(self) -> dict[str, Variable]:
+        """Every choice has a value for all of them, also for blocks that it turns out not to have."""
+        named = dict(self.network)
+        for number in range(1, self._most_blocks + 1):
+            named |= dict(self._block_table(number).values())
+        return {name: setting for name, setting in named.items() if isinstance(setting, Range | tuple)}
+
+    def draw(self, random: Random) -> Params:
+        return {name: draw(variable, random) for name, variable in self.variables.items()}
+
+    def mutate(self, params: Params, random: Random) -> Params:
+        """A neighbour, with a few settings moved."""
+        count = min(len(self.variables), 1 + int(random.expovariate(0.4)))
+        moved = random.sample(list(self.variables), count)
+        return params | {name: nudge(self.variables[name], params[name], random) for name in moved}
+
+    def build(
+        self, params: Mapping[str, Scalar], image_size: int = 32, *, rule: Rule | None = None
+    ) -> Architecture:
+        """The architecture that `params` stand for. `rule` takes the place of every block's wiring."""
+        network: dict[str, Any] = _defaults(NETWORK_SETTINGS) | {
+            key: params.get(key, v) for key, v in self.network.items()
+        }
+        blocks = [
+            _defaults(BLOCK_SETTINGS)
+            | {key: params.get(*named) for key, named in self._block_table(n).items()}
+            for n in range(1, network["blocks"] + 1)
+        ]
+        wirings = [wire(rule, block["layers"]) if rule else self._wiring(block) for block in blocks]
+        width = None
+        if network["macs"]:
+            width = 1.0
+            for _ in range(2):  # MACs grow nearly as the square of the widths.
+                macs = count_costs(_assemble(network, blocks, wirings, width, 1)).macs
+                width *= math.sqrt(network["macs"] / macs)
+        return _assemble(
+            network, blocks, wirings, width, max(1, round(image_size / 32)) if self.scale_stride else 1
+        )
+
+    def path(self, image_size: int = 32) -> Iterator[tuple[Architecture, Params]]:
+        """The interpolations, with one wiring in all blocks. Params are empty for one outside the ranges."""
+        for rule in INTERPOLATIONS if self.interpolations else ():
+            wanted = dataclasses.asdict(rule) | {"wiring": "rule"}
+            params: Params = {}
+            for name, variable in self.variables.items():
+                key = name.rpartition(".")[2]
+                value = wanted.get(key)
+                if value is None or not allows(variable, value):
+                    value = (
+                        variable.at(1 if key == "gap" else 0.5)
+                        if isinstance(variable, Range)
+                        else variable[0]
+                    )
+                params[name] = value
+            architecture = self.build(params, image_size, rule=rule)
+            yield architecture, params if self.build(params, image_size).key == architecture.key else {}
+
+    @property
+    def _most_blocks(self) -> int:
+        return int(max(values_of(self.network.get("blocks", _defaults(NETWORK_SETTINGS)["blocks"]))))
+
+    def _block_table(self, number: int) -> dict[str, tuple[str, Any]]:
+        """For each key that is set for a block, its name among the params, and its setting."""
+        own = self.each_block | self.block.get(number, {})
+        shared = {key: (key, setting) for key, setting in self.all_blocks.items()}
+        return shared | {key: (f"block{number}.{key}", setting) for key, setting in own.items()}
+
+    def _wiring(self, block: dict[str, Any]) -> Wiring:
+        name, layers = block["wiring"], block["layers"]
+        if name in self.rules:
+            return self.rules[name][layers]
+        return wire(
+            Rule(**{key: block[key] for key in RULE_SETTINGS}) if name == "rule" else FAMILIES[name], layers
+        )
+
+    def possible(self, key: str) -> set[Any]:
+        """All that a block's setting of names or whole numbers can be."""
+        unset = ("", BLOCK_SETTINGS[key][1])
+        tables = map(self._block_table, range(1, self._most_blocks + 1))
+        return {value for table in tables for value in values_of(table.get(key, unset)[1])}
+
+
+def load_space(space: str | Path, rules: Mapping[str, WiringRule] | None = None) -> Space:
+    """A built-in space or a TOML file. `rules` are further names that its `wiring` settings may use."""
+    path = Path(space).expanduser()
+    if str(space) in BUILT_IN_SPACES or not (path.suffix.lower() == ".toml" or path.is_file()):
+        path = look_up("space", str(space), BUILT_IN_SPACES)
+    loaded = Space.read(path, tomllib.loads)
+    rules, used = rules or {}, loaded.possible("wiring")
+    known = ["rule", *FAMILIES, *rules]
+    for name in used.difference(known):
+        raise InputError(f"{path}: wiring cannot be '{name}'. {suggest(name, known)}")
+    for name in rules.keys() - used:
+        raise InputError(f"{path} never uses the rule '{name}'. Name it in a wiring setting.")
+    written_out = {
+        name: {
+            layers: Block.parse(
+                {"sources": wire(rule, layers)}, f"The rule '{name}' for {layers} layers"
+            ).sources
+            for layers in sorted(loaded.possible("layers"))
+        }
+        for name, rule in rules.items()
+    }
+    for pin in loaded.pins:
+        if pin not in PRESETS and not pin.lower().endswith(".json"):
+            raise InputError(
+                f"{path}: pins: '{pin}' is neither a preset nor a .json file. {suggest(pin, PRESETS)}"
+            )
+    pins = tuple(pin if pin in PRESETS else str(path.parent / pin) for pin in loaded.pins)
+    return loaded.model_copy(update={"name": loaded.name or path.stem, "rules": written_out, "pins": pins})
+
+
+def _assemble(
+    network: dict[str, Any],
+    blocks: list[dict[str, Any]],
+    wirings: list[Wiring],
+    width: float | None,
+    stride: int,
+) -> Architecture:
+    def scaled(channels: int) -> int:
+        """Vector units waste work on widths that are not multiples of 8, and most on narrow ones."""
+        if width is None:
+            return channels
+        multiple = 8 if channels * width > 20 else 4
+        return multiple * max(1, round(channels * width / multiple))
+
+    channels = scaled(network["stem_channels"])
+    kernel = (network["stem_kernel"] or network["stem_stride"] + 2) + network["stem_stride"] * (stride - 1)
+    fields = {"channels": channels, "kernel": kernel, "stride": network["stem_stride"] * stride}
+    stem = Stem.parse(fields | {"pool": network["stem_pool"]}, "The stem")
+    built = []
+    for number, (settings, wiring) in enumerate(zip(blocks, wirings, strict=True), 1):
+        growth: int | tuple[int, ...] = scaled(settings["growth"])
+        if settings["widening"] > 1:
+            growth = harmonic_widths(settings["layers"], scaled(settings["growth"]), settings["widening"])
+        block = Block.parse(
+            {"sources": wiring, "growth": growth, "bottleneck": settings["bottleneck"]}, "A block"
+        )
+        if number < len(blocks) or network["last_transition"]:
+            kept = block.compressed(channels, settings["compression"]).transition or 0
+            channels = scaled(settings["transition"]) if settings["transition"] else kept
+            block = block.model_copy(update={"transition": channels})
+        built.append(block)
+    return Architecture(layer=network["layer"], stem=stem, blocks=tuple(built), head=network["head"])
+
+
+def _defaults(known: Mapping[str, tuple[Any, Scalar | None]]) -> dict[str, Any]:
+    return {key: default for key, (_, default) in known.items()}

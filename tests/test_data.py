@@ -1,0 +1,239 @@
+import io
+import json
+import shutil
+import unicodedata
+
+import numpy as np
+import pyarrow
+import pyarrow.parquet
+import pytest
+import scipy.io
+from PIL import Image
+
+from nas.data.catalog import CATALOG
+from nas.data.decoding import Item, decode
+from nas.data.description import DataSource
+from nas.data.loading import load_data
+from search_spaces.errors import InputError
+
+
+def load(dataset, data_dir=None, image_size=None):
+    return load_data(DataSource().changed(dataset, data_dir, image_size))
+
+
+def noise(count, size=32, seed=0):
+    return np.random.default_rng(seed).integers(256, size=(count, size, size, 3), dtype=np.uint8)
+
+
+def png(pixels):
+    Image.fromarray(pixels).save(buffer := io.BytesIO(), "png")
+    return buffer.getvalue()
+
+
+def write_parquet(path, pixels, labels, columns=("img", "label"), names=None):
+    table = pyarrow.table(
+        {columns[0]: [{"bytes": png(p), "path": ""} for p in pixels], columns[1]: list(labels)}
+    )
+    features = {"info": {"features": {columns[1]: {"names": names}}}}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pyarrow.parquet.write_table(
+        table.replace_schema_metadata(names and {"huggingface": json.dumps(features)}), path
+    )
+
+
+def write_folders(root, pixels, labels):
+    for index, (image, label) in enumerate(zip(pixels, labels, strict=True)):
+        (root / str(label)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(root / str(label) / f"{index}.png")
+    return root
+
+
+def test_real_cifar10_is_official_and_splits_evenly(real_data):
+    data = load("cifar10", real_data / "cifar10")
+    assert data.info.official
+    assert data.info.flips
+    assert [set(np.bincount(part.labels)) for part in data.search_splits()] == [{4000}, {500}, {500}]
+    test, official = data.read_test()
+    assert (len(test), official) == (10_000, True)
+
+
+def test_the_svhn_sample_has_its_zeros_and_is_labelled_unofficial(real_data):
+    data = load("svhn", real_data / "svhn-sample")
+    assert np.bincount(data.train.labels).tolist() == [318, 879, 609, 511, 469, 433, 333, 324, 332, 279]
+    assert "not the official set" in data.info.label
+    assert not data.info.flips
+
+
+def test_digits_are_enlarged_and_never_flipped(digits):
+    assert digits.train.pixels.shape[1:] == (16, 16, 3)
+    assert not digits.info.flips
+    with pytest.raises(InputError, match="never flipped"):
+        load_data(DataSource(dataset="digits", flips=True))
+
+
+def test_splits_are_the_same_for_any_file_format_and_order(tmp_path):
+    pixels, labels = noise(100), np.arange(100) % 10
+    (tmp_path / "mat").mkdir()
+    scipy.io.savemat(
+        tmp_path / "mat/train_32x32.mat",
+        {"X": pixels.transpose(1, 2, 3, 0), "y": np.where(labels, labels, 10)[:, None]},
+    )
+    write_parquet(
+        tmp_path / "hub/cropped_digits/train-0.parquet", pixels[::-1], labels[::-1], ("image", "label")
+    )
+    for ours, theirs in zip(
+        *(load("svhn", tmp_path / name).search_splits() for name in ("mat", "hub")), strict=True
+    ):
+        assert np.array_equal(ours.pixels, theirs.pixels)
+        assert np.array_equal(ours.labels, theirs.labels)
+
+
+def test_cifar100_takes_its_class_names_from_its_files(tmp_path):
+    names = [f"class {n}" for n in range(100)]
+    write_parquet(tmp_path / "c/train.parquet", noise(100), range(100), ("img", "fine_label"), names)
+    assert list(load("cifar100", tmp_path / "c").info.classes) == names
+
+
+def test_a_data_dir_with_other_or_broken_data_is_refused(tmp_path):
+    write_parquet(path := tmp_path / "c/train-00000-of-00001.parquet", noise(20), np.arange(20) % 10)
+    with pytest.raises(InputError, match="It holds cifar10"):
+        load("svhn", path.parent)
+    path = path.rename(path.with_name("train-00000-of-00002.parquet"))
+    with pytest.raises(InputError, match="one of 2 shards"):
+        load("cifar10", path.parent)
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(InputError, match=r"00002\.parquet, which may be cut off"):
+        load("cifar10", path.parent)
+    write_parquet(tmp_path / "m/train.parquet", noise(20, 28), np.arange(20) % 10, ("image", "label"))
+    with pytest.raises(InputError, match="28×28, not 32×32"):
+        load("svhn", tmp_path / "m")
+    scipy.io.savemat(
+        mat := tmp_path / "m/train_32x32.mat", {"X": noise(9).transpose(1, 2, 3, 0), "y": np.ones(9)}
+    )
+    mat.write_bytes(mat.read_bytes()[:5000])
+    with pytest.raises(InputError, match=r"\.mat, which may be cut off"):
+        load("svhn", mat.parent)
+
+
+def test_torchvision_pickles_that_fail_their_checksum_are_never_opened(tmp_path):
+    (folder := tmp_path / "cifar-10-batches-py").mkdir()
+    (folder / "data_batch_1").write_bytes(b"not the official pickle")
+    with pytest.raises(InputError, match="missing, cut off or altered"):
+        load("cifar10", folder)
+
+
+def test_the_catalog_agrees_with_torchvision():
+    from torchvision import datasets
+
+    for name in ("cifar10", "cifar100"):
+        theirs = getattr(datasets, name.upper())
+        assert [(d.url, d.checksum) for d in CATALOG[name].originals] == [
+            (theirs.url, f"md5:{theirs.tgz_md5}")
+        ]
+    svhn = [datasets.SVHN.split_list[split] for split in ("train", "test")]
+    assert [(d.url, d.checksum) for d in CATALOG["svhn"].originals] == [
+        (url, f"md5:{md5}") for url, _, md5 in svhn
+    ]
+
+
+def test_own_images_are_the_same_as_folders_parquet_or_npz(tmp_path):
+    pixels, labels = noise(60, 20), ["cat", "dog", "train"] * 20
+    write_folders(tmp_path / "folders", pixels, labels)
+    write_parquet(tmp_path / "rows.parquet", pixels, labels, ("image", "label"))
+    np.savez(tmp_path / "bytes.npz", images=pixels, labels=labels)
+    np.savez(
+        tmp_path / "floats.npz",
+        x_train=pixels.transpose(0, 3, 1, 2) / 255,
+        y_train=np.arange(60)[:, None] % 3,
+        classes=labels[:3],
+    )
+    infos = [load(tmp_path / name).info for name in ("folders", "rows.parquet", "bytes.npz", "floats.npz")]
+    assert {(i.fingerprint, i.classes, i.image_size, i.images, i.flips, i.balanced) for i in infos} == {
+        (infos[0].fingerprint, ("cat", "dog", "train"), 20, 48, False, True)
+    }
+
+
+def test_every_way_to_store_a_picture_decodes_alike(tmp_path):
+    grey = noise(1, 24)[0, :16, :, 0]
+    image, exif = Image.fromarray(grey), Image.Exif()
+    exif[0x0112] = 6
+    image.convert("RGB").save(tmp_path / "rgb.png")
+    image.save(tmp_path / "grey.BMP")
+    image.convert("P").save(tmp_path / "palette.gif")
+    image.convert("RGBA").save(tmp_path / "alpha.png")
+    Image.fromarray(grey.astype(np.uint16) * 257).save(tmp_path / "deep.png")
+    Image.fromarray(grey.astype(np.uint16) * 257).save(tmp_path / "deep.tiff")
+    image.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "turned.png", exif=exif)
+    decoded = decode([Item(path.name, path) for path in tmp_path.glob("[a-z]*.*")], 16)
+    assert len(decoded) == 7
+    assert (decoded.pixels == decoded.pixels[0]).all()
+    assert len(set(decoded.digests)) == 1
+
+
+def test_transparent_pixels_are_white():
+    assert (decode([Item("", np.zeros((8, 8, 4), np.uint8))], 8).pixels == 255).all()
+
+
+def test_folders_as_users_have_them(tmp_path):
+    root, composed, decomposed = tmp_path / "my {data} 100%?", "café", unicodedata.normalize("NFD", "café")
+    write_folders(root / "Train", noise(20), [decomposed, "tea"] * 10)
+    write_folders(root / "valid", noise(8, seed=1), [composed, "tea"] * 4)
+    write_folders(root / "test", noise(6, seed=2), [composed, "tea"] * 3)
+    (root / "Train/tea/1.png").rename(root / "Train/tea/1.PNG")
+    for stray in (".DS_Store", "Train/tea/._3.png", "Train/tea/Thumbs.db", "Train/.ipynb_checkpoints/0.png"):
+        (root / stray).parent.mkdir(exist_ok=True)
+        (root / stray).write_bytes(b"junk")
+    data = load(root)
+    assert data.info.classes == ("café", "tea")
+    assert [len(part) for part in (*data.search_splits(), data.read_test()[0])] == [20, 4, 4, 6]
+
+    (root / "Train/tea/3.png").write_bytes(png(noise(1)[0])[:200])
+    with pytest.raises(InputError, match=r"Cannot read the image .*tea/3\.png"):
+        load(root)
+
+
+def test_equal_images_never_land_on_both_sides_at_any_size(tmp_path):
+    pixels = noise(40)
+    root = write_folders(tmp_path / "d", np.concatenate([pixels] * 3), ["a", "b"] * 40 + ["c"] * 40)
+    held_out = []
+    for size in (16, 32):
+        data = load(root, image_size=size)
+        parts = [
+            {image.tobytes() for image in part.pixels}
+            for part in (*data.search_splits(), data.read_test()[0])
+        ]
+        assert sum(map(len, parts)) == len(set().union(*parts)) == 40
+        held_out.append(data.read_test()[0].digests.tolist())
+    assert held_out[0] == held_out[1]
+
+
+def test_the_cache_notices_a_changed_or_moved_file(tmp_path):
+    root = write_folders(tmp_path / "d", noise(40), ["a", "b"] * 20)
+    seen = {load(root).info.fingerprint, load(root).info.fingerprint}
+    assert len(seen) == 1
+    for index in range(0, 20, 2):
+        shutil.move(root / f"a/{index}.png", root / f"b/{index}.png")
+    assert load(root).info.fingerprint not in seen
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"a": noise(9)}, "Name them images and labels"),
+        ({"x": noise(9), "y": np.arange(8)}, "one whole number or text for each image"),
+        ({"x": noise(9) - 128.0, "y": np.arange(9)}, "pixels run from"),
+        ({"x": noise(9), "y": np.zeros(9)}, "at least 2 classes"),
+        ({"x": noise(2), "y": np.arange(2)}, "too few distinct images"),
+        ({"x": np.array([{}]), "y": np.arange(1)}, "without objects"),
+    ],
+)
+def test_a_bad_npz_is_refused_with_its_cause(tmp_path, arrays, message):
+    np.savez(tmp_path / "d.npz", **arrays)
+    with pytest.raises(InputError, match=message):
+        load(tmp_path / "d.npz")
+
+
+def test_data_beyond_the_memory_limit_is_refused_before_it_is_decoded(tmp_path):
+    np.savez(tmp_path / "d.npz", x=np.zeros((12_000, 2, 2), np.uint8), y=np.arange(12_000) % 2)
+    with pytest.raises(InputError, match="limit is 8 GiB"):
+        load(tmp_path / "d.npz", image_size=512)

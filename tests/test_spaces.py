@@ -1,0 +1,94 @@
+from random import Random
+
+import numpy as np
+import pytest
+
+from search_spaces.costs import count_costs
+from search_spaces.errors import InputError
+from search_spaces.presets import name_from_graph
+from search_spaces.space import Space, load_space
+from tests.conftest import FIXTURES
+
+
+def space_from(tmp_path, text, rules=None):
+    (path := tmp_path / "mine.toml").write_text(text)
+    return load_space(path, rules)
+
+
+@pytest.mark.parametrize("depth", [43, 53])
+def test_the_path_runs_through_the_papers_networks(depth):
+    space = load_space("connectivity" if depth == 43 else "connectivity-53")
+    path = list(space.path())
+    names = [name_from_graph(architecture) for architecture, _ in path]
+    assert (names[0], names[6]) == (f"baseline-{depth}", f"shortnet2-{depth}")
+    assert all(space.build(params).key == architecture.key for architecture, params in path)
+
+
+def test_connectivity_fixed_keeps_the_transitions():
+    space, random = load_space("connectivity-fixed"), Random(0)
+    widths = {tuple(block.transition for block in space.build(space.draw(random)).blocks) for _ in range(20)}
+    assert widths == {(128, 160, 192, 128)}
+
+
+def test_compact_spans_its_macs_evenly_on_a_log_scale():
+    space, random = load_space("compact"), Random(0)
+    macs = [count_costs(space.build(space.draw(random))).macs for _ in range(400)]
+    shares = np.histogram(macs, np.geomspace(2e6, 150e6, 5))[0] / len(macs)
+    assert shares == pytest.approx(0.25, abs=0.07)
+    assert 1e6 < min(macs) < max(macs) < 200e6
+
+
+def test_compact_strides_further_on_larger_images():
+    space = load_space("compact")
+    params = space.draw(Random(0))
+    assert space.build(params, 128).stem.stride == 4 * space.build(params, 32).stem.stride
+
+
+def test_settings_vary_for_all_blocks_for_each_or_for_one(tmp_path):
+    text = (
+        "[network]\nblocks = 2\n[all_blocks]\ngrowth = [8, 16]\n[each_block]\nlayers = {low = 2, high = 5}\n"
+    )
+    space = space_from(tmp_path, text + "[block.2]\nlayers = 7")
+    assert list(space.variables) == ["growth", "block1.layers"]
+    built = space.build({"growth": 16, "block1.layers": 3})
+    assert [(block.layers, block.growth) for block in built.blocks] == [(3, 16), (7, 16)]
+
+
+def test_a_users_rule_is_stored_without_its_code(tmp_path):
+    space = space_from(
+        tmp_path, '[all_blocks]\nwiring = "ends"\nlayers = 3', {"ends": lambda n, _: {0, n - 1}}
+    )
+    stored = Space.model_validate_json(space.model_dump_json())
+    assert stored.build({}).blocks[0].sources == ((0,), (0, 1), (0, 2), (0, 3))
+    with pytest.raises(InputError, match=r"rule 'ends'.*reader 2 reads"):
+        space_from(tmp_path, '[all_blocks]\nwiring = "ends"', {"ends": lambda n, _: {n}})
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[each_block]\ngrowht = 3", "each_block: unknown key 'growht'. Did you mean growth"),
+        ("[each_blok]\ngrowth = 3", "unknown key 'each_blok'. Did you mean each_block"),
+        ("[network]\ngrowth = 3", "belongs in a table of blocks"),
+        ("[block.1]\ngap = {low = 1, hihg = 3}", "block.1: gap: unknown key 'hihg'. Did you mean high"),
+        ("[all_blocks]\nwiring = 'parrity'", "wiring cannot be 'parrity'. Did you mean parity"),
+        ("[network]\nhead = 'pol'", "head cannot be 'pol'. Did you mean pool"),
+        ("[all_blocks]\ngrowth = {low = 9, high = 3}", "low .9. is above high"),
+        ("[all_blocks]\nlayers = [2, 5000]", "layers cannot be 5000"),
+        ("[all_blocks]\nlayers = {low = 1.5, high = 3}", "layers cannot be 1.5"),
+        ("[all_blocks]\nlayers = []", "empty list"),
+        ("[block.7]\nlayers = 2", "block.7"),
+        ("pins = ['baseline-34']", "pins: .*Did you mean .*baseline-43"),
+        ("[network", "malformed"),
+        ("format = 2", "Upgrade"),
+    ],
+)
+def test_a_typo_gets_the_file_the_key_and_the_nearest_name(tmp_path, text, message):
+    with pytest.raises(InputError, match=f"mine.toml.*{message}"):
+        space_from(tmp_path, text)
+
+
+def test_toml_saved_on_windows_is_the_same_space(tmp_path):
+    clean = FIXTURES / "everything.toml"
+    (path := tmp_path / clean.name).write_text(clean.read_text(), encoding="utf-8-sig", newline="\r\n")
+    assert load_space(path).model_dump() == load_space(clean).model_dump()
