@@ -25,6 +25,7 @@ from search_spaces.presets import name_from_graph
 from search_spaces.space import Params
 
 _MOST_TRIES = 3000
+_MOST_HOPES = 300
 _NSGA_POPULATION = 10  # Optuna's 50 would spend a whole default search on its first, random generation.
 
 
@@ -90,11 +91,15 @@ class Proposer:
         self, params: Params, taken: set[str], random: Random, latency: TimeModel | None = None
     ) -> Option:
         """`params` if they give something new within the limits, or else the first such neighbour."""
-        least = math.inf
+        least, hopes = math.inf, []
         for option, excess in self._descend(params, random, lambda option: self._excess(option, latency)):
-            least = min(least, excess)
-            if not excess and self._is_new(option, taken):
-                return option
+            least = min(least, counted := self._excess(option))
+            if not counted and self._is_new(option, taken):
+                hopes.append((excess, option))
+                if not excess or len(hopes) >= _MOST_HOPES:
+                    break
+        if hopes:  # The model of latency may be wrong, so only a timing turns the best of them down.
+            return min(hopes, key=lambda hope: hope[0])[1]
         if least == math.inf:
             raise NothingLeftError(f"Nothing in the space can be built. {self.candidates.last_refusal}")
         limits = self._settings.limits
@@ -142,7 +147,6 @@ class Proposer:
 
     def _excess(self, option: Option, latency: TimeModel | None = None) -> float:
         costs = option.candidate.costs
-        # The model only spares timings that are hopeless. The timing itself decides.
         hoped = float(latency.predict([option], optimism=2)[0]) if latency else None
         return self._settings.limits.excess({"params": costs.params, "macs": costs.macs, "latency": hoped})
 

@@ -17,22 +17,20 @@ _ITERATIONS = 4
 class Muon(torch.optim.Optimizer):
     """Steps along the nearest orthogonal matrix to each weight's Nesterov momentum."""
 
-    def __init__(
-        self, weights: Iterable[Tensor], *, lr: Tensor, momentum: float, weight_decay: float
-    ) -> None:
+    def __init__(self, weights: Iterable[Tensor], *, momentum: float, weight_decay: float) -> None:
         by_shape = defaultdict(list)
         for weight in weights:
             by_shape[weight.shape].append(weight)
         super().__init__(
             [{"params": group} for group in by_shape.values()],
-            {"lr": lr, "momentum": momentum, "weight_decay": weight_decay},
+            {"lr": torch.zeros(()), "momentum": momentum, "weight_decay": weight_decay},
         )
         for group in by_shape.values():
             self.state[group[0]]["momentum"] = torch.zeros_like(_stack_matrices(group))
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> None:  # type: ignore[override]
-        rate, momentum = self.defaults["lr"], self.defaults["momentum"]
+        rate, momentum = self.param_groups[0]["lr"], self.defaults["momentum"]
         groups = [group["params"] for group in self.param_groups]
         directions = []
         for group in groups:

@@ -1,5 +1,7 @@
 """A recipe's optimisers and rate schedule."""
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
@@ -20,31 +22,10 @@ class Optimisers:
     def __init__(self, model: nn.Module, recipe: Recipe, device: torch.device) -> None:
         self._peak_rates = torch.tensor([recipe.rate, recipe.adam_rate], device=device)
         self._rates = self._peak_rates.clone()
-        rate, adam_rate = self._rates
-        parameters = list(model.parameters())
-        fused = device.type != "meta"
-        capturable = device.type == "cuda"
-        self.parts: list[torch.optim.Optimizer]
-        if recipe.optimiser == "muon":
-            convolutions = [parameter for parameter in parameters if parameter.ndim == 4]
-            others = [parameter for parameter in parameters if parameter.ndim != 4]
-            self.parts = [
-                Muon(convolutions, lr=rate, momentum=recipe.momentum, weight_decay=recipe.weight_decay),
-                torch.optim.Adam(others, adam_rate, betas=(0.9, 0.99), fused=fused, capturable=capturable),
-            ]
-        elif recipe.optimiser == "adam":
-            self.parts = [torch.optim.Adam(parameters, rate, fused=fused, capturable=capturable)]
-        else:
-            self.parts = [
-                torch.optim.SGD(
-                    parameters,
-                    rate,
-                    recipe.momentum,
-                    weight_decay=recipe.weight_decay,
-                    nesterov=True,
-                    fused=fused,
-                )
-            ]
+        self.parts = _optimisers(list(model.parameters()), recipe, device)
+        for part, rate in zip(self.parts, self._rates, strict=False):
+            for group in part.param_groups:
+                group["lr"] = rate
 
     def scale_rates(self, factor: float) -> None:
         torch.mul(self._peak_rates, factor, out=self._rates)
@@ -61,3 +42,24 @@ class Optimisers:
             for index, state in part.state_dict()["state"].items()
             for name, tensor in state.items()
         }
+
+
+def _optimisers(
+    parameters: list[nn.Parameter], recipe: Recipe, device: torch.device
+) -> list[torch.optim.Optimizer]:
+    adam = partial(torch.optim.Adam, fused=True, capturable=device.type == "cuda")
+    momentum, decay = recipe.momentum, recipe.weight_decay
+    match recipe.optimiser:
+        case "muon":
+            convolutions = [parameter for parameter in parameters if parameter.ndim == 4]
+            others = [parameter for parameter in parameters if parameter.ndim != 4]
+            return [
+                Muon(convolutions, momentum=momentum, weight_decay=decay),
+                adam(others, betas=(0.9, 0.99)),
+            ]
+        case "adam":
+            return [adam(parameters)]
+        case "sgd":
+            return [
+                torch.optim.SGD(parameters, momentum=momentum, weight_decay=decay, nesterov=True, fused=True)
+            ]

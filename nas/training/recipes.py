@@ -44,7 +44,8 @@ RECIPES = {
         epochs=10,
         batch=32,
         optimiser="muon",
-        rate=0.015,
+        rate=0.014,
+        momentum=0.7,
         adam_rate=2e-3,
         warmup=0.03,
         initialisation="calibrated",
@@ -93,7 +94,13 @@ def choose_recipe(name: str, data: DataInfo, images: int, epochs: float | None =
 
 
 def _fit_to_length(recipe: Recipe, images: int) -> Recipe:
-    return recipe
+    """A short run needs many small steps. Only one that repeats its images needs guarding against learning them."""
+    seen = recipe.epochs * images
+    growth = 1 if seen <= 36_000 else 2 if seen <= 200_000 else 4
+    fitted = {"batch": recipe.batch * growth, "rate": round(recipe.rate * math.sqrt(growth), 4)}
+    return recipe.model_copy(
+        update=fitted | ({"shift": 2, "weight_decay": 0.05} if recipe.epochs > 2 else {})
+    )
 
 
 def steps_per_epoch(recipe: Recipe, images: int) -> int:

@@ -84,7 +84,7 @@ class Trainer:
 
     def _first_batches(self, count: int) -> Iterator[Tensor]:
         for step in range(min(count, self._batches.steps_per_epoch)):
-            self._batches.choose(step)
+            self._prepare(step)
             yield self._batches.load()[0]
 
     def curve(self) -> tuple[float, ...]:

@@ -1,0 +1,41 @@
+"""Stored studies with training stubbed out. As a program, one worker of such a study."""
+
+import sys
+from contextlib import closing
+
+from benchmarks.stubs import StubRunner, StubTimer, stub_settings
+from nas.progress import SILENT
+from nas.study.location import Location, Server
+from nas.study.schedule import Orders
+from nas.study.storage import Storage, open_study
+from nas.study.worker import Worker
+from search_spaces.space import load_space
+
+
+def run_stubbed(
+    trials, *, name="stub", space="compact", storage=None, runner=None, timer=None, orders=None, **changes
+):
+    """Gives the study, and the reason if it ended early."""
+    location = Location(name, Server.parse(storage))
+    location.folder.mkdir(parents=True, exist_ok=True)
+    with closing(Storage(location)) as opened:
+        opened.settle(lambda _: stub_settings(load_space(space), trials=trials, **changes))
+        reason = Worker(
+            opened, runner or StubRunner(), timer or StubTimer(), orders or Orders(trials), SILENT
+        ).work()
+        return opened.read(), reason
+
+
+def read(name=None, storage=None):
+    with open_study(name, storage) as opened:
+        return opened.read()
+
+
+def keys(study):
+    return [trial.candidate.key for trial in study.attempts]
+
+
+if __name__ == "__main__":
+    run_stubbed(
+        int(sys.argv[1]), storage=sys.argv[2] or None, runner=StubRunner(float(sys.argv[3])), confirm=2
+    )

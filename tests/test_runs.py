@@ -1,0 +1,188 @@
+import json
+import shutil
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+import torch
+from PIL import Image
+
+import nas
+from nas.data.description import DataSource
+from nas.data.loading import load_data
+from nas.network.classifier import to_unit_range
+from nas.reporting.record import make_report
+from nas.runs import onnx_export, run
+from nas.training import loop
+from tests.conftest import FIXTURES, TINY
+from tests.studies import read
+from tests.test_data import noise, write_folders
+
+SMALL = {"archs": [FIXTURES / "small.json"], "dataset": "digits", "epochs": 1, "latency_batch": 2}
+STORED_RUN = FIXTURES / "format-1" / "run"
+
+
+def error_of(model, images):
+    answers = model(to_unit_range(torch.from_numpy(images.pixels))).argmax(1).numpy()
+    return 100 * np.mean(answers != images.labels)
+
+
+class Interrupter(nas.Progress):
+    def advance(self, task, done, total):
+        if task.startswith("Training") and done == 20:
+            raise KeyboardInterrupt
+
+
+@pytest.fixture
+def interrupted(monkeypatch, tmp_path):
+    monkeypatch.setattr(run, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(loop, "_LOOK_SECONDS", 0)
+    with pytest.raises(KeyboardInterrupt):
+        nas.run_retrain(**SMALL, out="broken", progress=Interrupter())
+    monkeypatch.setattr(run, "CHECKPOINT_SECONDS", 60)
+    return tmp_path / "broken"
+
+
+def test_a_loaded_model_scores_what_its_result_says(digits, tmp_path):
+    nas.run_retrain(**SMALL, out="run")
+    result = json.loads((tmp_path / "run/result.json").read_text())
+    assert error_of(nas.load("run"), digits.read_test()[0]) == pytest.approx(result["test_error"], abs=1e-3)
+    assert result["test_error"] < 15
+    assert result["ptflops"]["params"] == result["params"]
+    assert result["macs"] <= result["ptflops"]["macs"] < 1.02 * result["macs"]
+    assert result.keys() >= {
+        "latency_ms",
+        "epochs",
+        "train_seconds",
+        "recipe",
+        "seed",
+        "data",
+        "device",
+        "versions",
+    }
+
+
+def test_a_resumed_run_ends_with_the_same_weights(interrupted, tmp_path, cli):
+    flags = ("--arch", FIXTURES / "small.json", "--dataset", "digits", "--epochs", 1, "--latency-batch", 2)
+    assert "at step 19 " in cli("retrain", *flags, "--out", interrupted)[1]
+    nas.run_retrain(**SMALL, out="unbroken")
+    torch.testing.assert_close(
+        nas.load(interrupted).state_dict(), nas.load("unbroken").state_dict(), rtol=0, atol=0
+    )
+    assert not list(interrupted.glob("checkpoint*"))
+
+
+def test_a_cut_off_checkpoint_is_named_and_kept(interrupted):
+    checkpoint = interrupted / "checkpoint.safetensors"
+    checkpoint.write_bytes(checkpoint.read_bytes()[:-50])
+    with pytest.raises(nas.InputError, match=r"checkpoint\.safetensors is .*cut off"):
+        nas.run_retrain(**SMALL, out=interrupted)
+    with pytest.raises(nas.InputError, match="no finished run"):
+        nas.load(interrupted)
+    assert checkpoint.exists()
+
+
+def test_a_folder_is_never_overwritten(tmp_path):
+    first = nas.run_retrain(**SMALL, out="run")
+    assert nas.run_retrain(**SMALL, out="run") == first
+    with pytest.raises(nas.InputError, match="differs in: seed"):
+        nas.run_retrain(**SMALL, out="run", seed=1)
+    with pytest.raises(nas.InputError, match="not empty"):
+        nas.run_retrain(**SMALL, out=tmp_path)
+
+
+def test_only_retrain_without_validate_reads_the_test_set(tmp_path):
+    root = write_folders(tmp_path / "d/train", noise(40, 16), "ab" * 20).parent
+    (root / "test/a").mkdir(parents=True)
+    (root / "test/a/unreadable.png").write_bytes(b"")
+    nas.run_search(**TINY | {"dataset": root}, trials=1)
+    (result,) = nas.run_retrain(trials=[0], epochs=1, validate=True).runs.values()
+    assert (result.test_error, result.val_error, sum(result.score.counts)) == (None, result.score.error, 8)
+    with pytest.raises(nas.InputError, match="unreadable"):
+        nas.run_retrain(trials=[0], epochs=1)
+
+
+def test_several_networks_on_paired_seeds_feed_a_table_and_the_report():
+    front = nas.run_search(**TINY, trials=3).study.front
+    done = nas.run_retrain(front=True, pins=True, seeds=2, epochs=0.3)
+    table, runs = pd.read_csv(done.comparison), pd.DataFrame(map(dict, done.runs.values()))
+    assert set(table.name) == {"small", *(point.name for point in front)}
+    means = runs.groupby("name").test_error.mean()
+    assert table.difference[1] == pytest.approx(means[table.name[1]] - means["small"], abs=1e-3)
+    assert table.difference_low[1] < table.difference[1] < table.difference_high[1]
+
+    search, retrained = make_report(read()).views
+    assert {mark.name: mark.error for mark in retrained.marks} == pytest.approx(means.to_dict())
+    assert [mark.error for mark in search.marks] == [point.error for point in read().points]
+    assert "pairs of these networks" in retrained.note
+
+
+def test_unbalanced_own_images_from_training_to_prediction(tmp_path, cli):
+    labels = ["blue"] * 190 + ["réd"] * 10
+    pixels = noise(200, 40) // 2
+    pixels[:190, ..., 2] += 127
+    pixels[190:, ..., 0] += 127
+    root = write_folders(tmp_path / "photos", pixels, labels)
+    (result,) = nas.run_retrain(
+        **SMALL | {"dataset": root, "epochs": 4}, image_size=16, out="run"
+    ).runs.values()
+    assert [tuple(dict(each).values()) for each in result.classes] == [("blue", 38, 100), ("réd", 2, 100)]
+
+    Image.fromarray(pixels[195]).resize((90, 60)).save("photo.jpg")
+    assert cli("predict", "run", "photo.jpg")[1].startswith("photo.jpg\tréd\t")
+    trained_on = load_data(DataSource().changed(root, image_size=16)).train
+    expected = nas.load("run")(to_unit_range(torch.from_numpy(trained_on.pixels))).softmax(1).max(1).values
+    predicted = torch.tensor([each.probability for each in nas.classify("run", sorted(root.glob("*/*")))])
+    assert (expected[:, None] - predicted).abs().min(1).values.max() < 1e-6
+
+
+def test_export_gives_one_file_that_onnx_runtime_runs_at_any_batch_size(tmp_path, digits, cli):
+    assert cli("export", STORED_RUN, "--onnx", "out/model.onnx")[0] == 0
+    (path,) = (tmp_path / "out").glob("[!.]*")
+    assert b"site-packages" not in path.read_bytes()
+    assert "BatchNormalization" not in {node.op_type for node in onnx.load(path).graph.node}
+    session = onnxruntime.InferenceSession(path)
+    assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == list("0123456789")
+    images = to_unit_range(torch.from_numpy(digits.train.pixels[::200])).contiguous()
+    logits = session.run(None, {"images": images.numpy()})[0]
+    np.testing.assert_allclose(logits, nas.load(STORED_RUN)(images).detach(), atol=1e-3)
+
+
+def test_an_export_that_disagrees_is_not_kept(tmp_path, monkeypatch):
+    fold = onnx_export.fold_batch_norm
+
+    def fold_badly(model):
+        (folded := fold(model)).mean.zero_()
+        return folded
+
+    monkeypatch.setattr(onnx_export, "fold_batch_norm", fold_badly)
+    with pytest.raises(nas.TrainingError, match="differ"):
+        nas.export_onnx(STORED_RUN, "model.onnx")
+    assert not (tmp_path / "model.onnx").exists()
+
+
+def test_a_run_of_format_1_opens(digits):
+    stored = json.loads((STORED_RUN / "result.json").read_text())
+    assert error_of(nas.load(STORED_RUN), digits.read_test()[0]) == pytest.approx(
+        stored["test_error"], abs=1e-3
+    )
+
+
+def test_a_study_of_format_1_opens_whole_and_goes_on(tmp_path):
+    shutil.copytree(FIXTURES / "format-1" / "study", folder := tmp_path / "studies/fixture")
+    stored = pd.read_csv(folder / "trials.csv")
+    nas.write_report()
+    pd.testing.assert_frame_equal(pd.read_csv(folder / "trials.csv")[stored.columns], stored)
+    study = read()
+    assert all(point.architecture.key == point.key for point in study.points)
+    assert [view.name.partition(":")[0] for view in make_report(study).views] == [
+        "Search",
+        "Confirmed",
+        "Retrained",
+    ]
+    assert (
+        len(nas.run_search(study="fixture", trials=len(stored) + 1, confirm=0).study.trials)
+        == len(stored) + 1
+    )

@@ -1,0 +1,237 @@
+import gc
+import math
+import os
+import sqlite3
+import threading
+import time
+from contextlib import closing
+
+import optuna
+import pytest
+import torch
+
+import nas
+from benchmarks.stubs import SETUP, StubRunner, StubTimer, stub_score
+from nas.errors import TrainingError
+from nas.study import leases
+from nas.study.leases import Leaseholder, only_host
+from nas.study.location import Location
+from nas.study.records import Outcome
+from nas.study.schedule import MOST_DEATHS, Orders
+from nas.study.storage import open_study
+from nas.timing.setup import Setup
+from tests.studies import keys, read, run_stubbed
+
+
+class Scripted(StubRunner):
+    """Calls `script` before each training, with the architecture's name. It may give an outcome of its own."""
+
+    def __init__(self, script):
+        super().__init__()
+        self.script = script
+
+    def run(self, architecture, *arguments):
+        return self.script(architecture.name) or super().run(architecture, *arguments)
+
+
+def raising(error, only=None):
+    def script(name):
+        if only in (None, name):
+            raise error
+
+    return Scripted(script)
+
+
+def states(study):
+    return [trial.state for trial in study.trials]
+
+
+def test_a_failed_trial_is_recorded_and_the_search_goes_on():
+    study, _ = run_stubbed(
+        6, runner=raising(torch.OutOfMemoryError("CUDA"), "shortnet1-43"), sampler="tpe", confirm=1
+    )
+    assert states(study) == ["complete", "failed"] + ["complete"] * 4
+    assert "out of memory" in study.trials[1].outcome.failure
+    assert "out of memory" in nas.write_report().read_text()
+
+
+def test_several_failures_in_a_row_stop_the_search():
+    with pytest.raises(TrainingError, match=r"5 trials in a row.*broken"):
+        run_stubbed(20, runner=raising(RuntimeError("broken")))
+    assert states(read()) == ["failed"] * 5
+
+
+def test_a_network_no_better_than_guessing_is_kept_off_the_front():
+    study, _ = run_stubbed(
+        6, runner=Scripted(lambda name: name.startswith("net") and Outcome(score=stub_score(90)))
+    )
+    assert study.front
+    assert all(point.pinned for point in study.front)
+
+
+def test_an_interrupted_trial_is_run_again_however_often():
+    for _ in range(MOST_DEATHS + 1):
+        with pytest.raises(KeyboardInterrupt):
+            run_stubbed(4, runner=raising(KeyboardInterrupt(), "shortnet1-43"))
+    assert states(read()) == ["complete", "running"]
+    study, _ = run_stubbed(4)
+    assert [trial.state for trial in study.attempts] == ["complete"] * 4
+
+
+def test_a_trial_that_keeps_killing_its_process_is_given_up(monkeypatch):
+    with monkeypatch.context() as patch:
+        edit, dead = Leaseholder.edit, []
+
+        def die(name):
+            if name == "shortnet1-43":
+                dead.append(True)
+                raise SystemExit
+
+        def edit_unless_dead(self, change):
+            if dead:
+                raise OSError("the process is gone, and cannot give its lease back")
+            return edit(self, change)
+
+        patch.setattr(Leaseholder, "edit", edit_unless_dead)
+        for _ in range(MOST_DEATHS):
+            dead.clear()
+            with pytest.raises(SystemExit):
+                run_stubbed(4, runner=Scripted(die))
+    study, _ = run_stubbed(4)
+    assert states(study) == ["complete", "failed", "complete", "complete"]
+    assert "died" in study.trials[1].outcome.failure
+
+
+def test_a_late_result_from_an_expired_lease_is_dropped(monkeypatch):
+    def overslept(name):
+        if name == "shortnet2-43":
+            monkeypatch.setattr(leases, "LEASE_SECONDS", 60)
+            run_stubbed(3)
+            return Outcome(score=stub_score(1))
+        return None
+
+    monkeypatch.setattr(leases, "LEASE_SECONDS", 0)
+    study, _ = run_stubbed(3, runner=Scripted(overslept))
+    assert states(study) == ["complete"] * 3
+    assert study.points[2].error > 1
+
+
+def test_workers_never_run_the_same_trial_or_confirmation():
+    trained = []
+
+    class Logging(StubRunner):
+        def run(self, architecture, seed, *arguments):
+            trained.append((architecture.key, seed))
+            return super().run(architecture, seed, *arguments)
+
+    options = {"runner": Logging(0.05), "confirm": 2}
+    workers = [threading.Thread(target=run_stubbed, args=(10,), kwargs=options) for _ in range(4)]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join()
+    study = read()
+    assert len(set(keys(study))) == len(study.attempts) == 10
+    assert (
+        len(set(trained)) == len(trained) == 10 + len(study.confirmations) == 10 + 2 * len(study.to_confirm)
+    )
+
+
+def test_workers_on_one_cpu_share_out_its_cores():
+    threads = []
+    torch.set_num_threads(4)
+    try:
+        run_stubbed(1, runner=Scripted(lambda _: threads.append(torch.get_num_threads())))
+        with open_study("stub") as storage, (neighbour := Leaseholder(storage, "cpu")).present():
+            neighbour.edit(lambda *_: None)
+            run_stubbed(2, runner=Scripted(lambda _: threads.append(torch.get_num_threads())))
+    finally:
+        torch.set_num_threads(1)
+    assert threads == [4, 2]
+
+
+def test_timings_from_different_hardware_never_share_an_axis():
+    other = Setup(hardware="other", batch=100)
+    first, _ = run_stubbed(4)
+    study, _ = run_stubbed(6, timer=StubTimer(other, slowness=10))
+    assert study.latencies[SETUP] == first.latencies[SETUP]
+    assert study.setup == other
+    assert [point.latency for point in study.points[:4]] == pytest.approx(
+        [10 * p.latency for p in first.points], rel=1e-3
+    )
+    stored = optuna.load_study(study_name="stub", storage="sqlite:///studies/stub/study.db")
+    assert [trial.values[1] == math.inf for trial in stored.trials] == [False] * 4 + [True] * 2
+
+
+def test_time_includes_the_confirmation():
+    class Slow(StubRunner):
+        def run(self, *arguments):
+            clock[0] += 100
+            return super().run(*arguments).model_copy(update={"train_seconds": 80})
+
+    clock = [time.time()]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("nas.study.schedule.time", type("Clock", (), {"time": lambda: clock[0]}))
+        study, reason = run_stubbed(99, runner=Slow(), confirm=2, orders=(orders := Orders(99, seconds=3000)))
+    assert reason == "The time is up."
+    assert 2700 < clock[0] - orders.started <= 3000
+    assert len(study.confirmations) == 2 * len(study.to_confirm)
+
+
+def test_a_viewer_that_locks_the_database_does_not_end_the_search():
+    def look(_):
+        viewer = sqlite3.connect("studies/stub/study.db", check_same_thread=False)
+        viewer.execute("BEGIN EXCLUSIVE")
+        threading.Timer(5.5, viewer.close).start()  # Longer than SQLite itself waits.
+
+    assert states(run_stubbed(1, runner=Scripted(look))[0]) == ["complete"]
+
+
+def test_a_second_host_is_refused_while_the_first_runs_and_welcome_later(monkeypatch):
+    location = Location("shared")
+    with only_host(location), only_host(location):
+        monkeypatch.setattr("socket.gethostname", lambda: "node2.cluster")
+        with pytest.raises(nas.InputError, match="--storage"), only_host(location):
+            pass
+        for marker in location.folder.glob(".running.*"):
+            os.utime(marker, (0, 0))  # As if the first had been killed long ago.
+        with only_host(location):
+            assert len(list(location.folder.glob(".running.*"))) == 1
+
+
+def test_no_network_outlives_its_trial(digits):
+    from tests.conftest import TINY
+
+    def live_tensors():
+        return sum(type(each) is torch.nn.Parameter for each in gc.get_objects())
+
+    class Watcher(nas.Progress):
+        def front(self, rows):
+            counts.append(live_tensors())
+
+    counts = []
+    gc.collect()
+    gc.disable()  # GPU memory is freed by reference counts long before the collector would come round.
+    try:
+        before = live_tensors()
+        nas.run_search(**TINY, trials=3, progress=Watcher())
+    finally:
+        gc.enable()
+    assert counts == [before] * 3
+
+
+def test_a_full_disk_leaves_the_earlier_files_intact(monkeypatch):
+    run_stubbed(3)
+    before = (path := nas.write_report()).read_bytes()
+
+    def write_some(self, content):
+        with closing(self.open("wb")) as file:
+            file.write(content[:100])
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("pathlib.Path.write_bytes", write_some)
+    with pytest.raises(OSError, match="No space"):
+        nas.write_report()
+    assert path.read_bytes() == before
+    assert len(Location("stub").table.read_text().splitlines()) == 4
+    assert not list(path.parent.parent.rglob("*.partial"))
