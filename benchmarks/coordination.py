@@ -37,9 +37,7 @@ def main(storage: str | None = None, workers: int = 16, trials: int = 2000, samp
     seconds = time.perf_counter() - start
     with closing(Storage(location)) as opened:
         study = opened.read()
-    print(
-        f"{location.name}: {len(study.attempts)} trials, {len(study.trials)} distinct, by {workers} workers"
-    )
+    print(f"{location.name}: {len(study.attempts)} trials, {len(study.trials)} distinct, by {workers} workers")
     print(f"{seconds:.0f} s: {1000 * seconds / trials:.0f} ms a trial")
 
 

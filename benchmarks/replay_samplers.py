@@ -31,18 +31,14 @@ def read_grid(grid: str, space: Space) -> pd.DataFrame:
     )
     candidates = Candidates(space, 10, 32)
     options = filter(None, map(candidates.option, candidates.all_params(most=1000) or ()))
-    costs = pd.DataFrame.from_dict(
-        {o.candidate.key: o.candidate.costs._asdict() for o in options}, orient="index"
-    )
+    costs = pd.DataFrame.from_dict({o.candidate.key: o.candidate.costs._asdict() for o in options}, orient="index")
     return errors.join(costs).assign(latency=latencies.ratio * latencies.reference_ms.median())
 
 
 def choices(sampler: str, seed: int, space: Space, table: pd.DataFrame) -> Iterator[str]:
     """The keys that a sampler trains, in order, through the same code as in a search."""
     if sampler == "cheap random":
-        yield from table.index[
-            np.argsort(np.random.default_rng(seed).exponential(size=len(table)) * table.macs)
-        ]
+        yield from table.index[np.argsort(np.random.default_rng(seed).exponential(size=len(table)) * table.macs)]
         return
     settings = stub_settings(space, sampler=sampler, seed=seed)
     proposer = Proposer(settings)
@@ -53,12 +49,8 @@ def choices(sampler: str, seed: int, space: Space, table: pd.DataFrame) -> Itera
         key = trial.candidate.key
         error, seconds, latency = (table[column][key] for column in ("first_error", "seconds", "latency"))
         outcome = Outcome(score=stub_score(error), train_seconds=seconds)
-        trials.append(
-            Trial(trial.number, "complete", trial.candidate, outcome, trial.params, trial.sampler_notes)
-        )
-        records.append(
-            TimingRecord(key=key, setup=settings.setup, timing=Timing(ratio=latency, reference_ms=1))
-        )
+        trials.append(Trial(trial.number, "complete", trial.candidate, outcome, trial.params, trial.sampler_notes))
+        records.append(TimingRecord(key=key, setup=settings.setup, timing=Timing(ratio=latency, reference_ms=1)))
         yield key
 
 
@@ -94,9 +86,7 @@ def main(
     best = max(ends, key=lambda sampler: ends[sampler][1])
     budget, target = ends[best]
     ours = (progress(choices("front", seed, space, table), table) for seed in range(seeds))
-    curves["front"] = [
-        [*islice(run, TRIALS), *takewhile(lambda point: point[0] <= budget, run)] for run in ours
-    ]
+    curves["front"] = [[*islice(run, TRIALS), *takewhile(lambda point: point[0] <= budget, run)] for run in ours]
 
     *_, (_, whole) = progress(iter(table.index), table)
     print(f"{len(table)} networks. Hypervolumes are shares of that of training them all. Medians over seeds.")

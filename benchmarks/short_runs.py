@@ -37,18 +37,12 @@ def train(budget: str, data_dir: Path | None = None, seeds: int = 6, path: bool 
         chosen = chosen.model_copy(update={"recipe": chosen.recipe.model_copy(update=PLAIN_MUON)})
     runner = TrialRunner(data, chosen, torch.device("cpu"))
     pins = {pin.twin_key: pin for pin in map(resolve_architecture, PINS)}
-    on_path = [
-        pins.get(each.twin_key) or resolve_architecture(each) for each, _ in load_space("connectivity").path()
-    ]
+    on_path = [pins.get(each.twin_key) or resolve_architecture(each) for each, _ in load_space("connectivity").path()]
     for seed in range(seeds):
         for architecture in on_path if path else pins.values():
             row = {"budget": budget, "name": architecture.name, "seed": seed}
-            if not has_row(TABLE, **row) and (
-                score := runner.run(architecture, seed, "select", SILENT).score
-            ):
-                add_row(
-                    TABLE, **row, params=count_costs(architecture).params, error=score.error, loss=score.loss
-                )
+            if not has_row(TABLE, **row) and (score := runner.run(architecture, seed, "select", SILENT).score):
+                add_row(TABLE, **row, params=count_costs(architecture).params, error=score.error, loss=score.loss)
 
 
 @app.command()
@@ -58,14 +52,10 @@ def summarise() -> None:
         errors = rows.pivot(index="seed", columns="name", values="error").dropna()
         pooled = np.sqrt(np.mean([(errors[a] - errors[b]).var() for a, b in combinations(PINS, 2)]))
         means = ", ".join(f"{errors[pin].mean():.1f}" for pin in PINS)
-        print(
-            f"{budget}: over {len(errors)} seeds a difference of pins varies by {pooled:.2f} points; mean errors {means}"
-        )
+        print(f"{budget}: over {len(errors)} seeds a difference varies by {pooled:.2f} points; mean errors {means}")
     first = table[table.seed == 0].set_index(["budget", "name"])
     short, long = first.loc["default"], first.loc["long"]
-    guides = pd.DataFrame(
-        {"long": long.error, "error": short.error, "loss": short.loss, "parameters": -short.params}
-    )
+    guides = pd.DataFrame({"long": long.error, "error": short.error, "loss": short.loss, "parameters": -short.params})
     print(f"Rank correlation with the long runs' error, over {len(guides.dropna())} wirings:")
     print(guides.corr("spearman")["long"].iloc[1:].round(2).to_string())
 

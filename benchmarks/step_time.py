@@ -36,13 +36,10 @@ def plain_step(name: str, images: Images, device: torch.device) -> Callable[[], 
     return step
 
 
-def our_step(
-    name: str, images: Images, device: torch.device, *, compiled: bool = False
-) -> Callable[[], None]:
+def our_step(name: str, images: Images, device: torch.device, *, compiled: bool = False) -> Callable[[], None]:
     recipe = RECIPES["fast"].model_copy(update={"batch": BATCH, "shift": 2})
     trainer = Trainer(
-        Training(resolve_architecture(name), images, tuple("0123456789"), recipe, 10**4, 0, True, False),
-        device,
+        Training(resolve_architecture(name), images, tuple("0123456789"), recipe, 10**4, 0, True, False), device
     )
     if compiled:
         trainer.model.compile()
@@ -62,31 +59,26 @@ def main(device: str | None = None, rounds: int = 5, compiled: bool = False) -> 
     chosen = choose_device(device)
     calls = 1 if chosen.type == "cpu" else 20
     random = np.random.default_rng(0)  # A step takes as long on noise as on photos.
-    images = Images(
-        random.integers(256, size=(5000, 32, 32, 3), dtype=np.uint8), np.arange(5000) % 10, np.arange(5000)
-    )
+    images = Images(random.integers(256, size=(5000, 32, 32, 3), dtype=np.uint8), np.arange(5000) % 10, np.arange(5000))
     precision = torch.bfloat16 if has_native_bfloat16(chosen) else torch.float32
     size = 2048 if chosen.type == "cpu" else 8192
     square = torch.randn(size, size, dtype=precision, device=chosen)
     with timing_alone(chosen):
         peak = size**3 / min(seconds(lambda: square @ square, chosen, calls) for _ in range(5))
-        print(
-            f"{describe_device(chosen)}, {precision}, batch {BATCH}; matrix product: {2 * peak / 1e9:,.0f} GFLOPS"
-        )
+        print(f"{describe_device(chosen)}, {precision}, batch {BATCH}; matrix product: {2 * peak / 1e9:,.0f} GFLOPS")
         for name in ("baseline-43", "shortnet2-43"):
             steps = {"plain": plain_step(name, images, chosen), "ours": our_step(name, images, chosen)}
             if compiled:
                 steps["compiled"] = our_step(name, images, chosen, compiled=True)
             first = {way: seconds(step, chosen, calls) * calls for way, step in steps.items()}
-            timed = [
-                {way: seconds(step, chosen, calls) for way, step in steps.items()} for _ in range(rounds)
-            ]
+            timed = [{way: seconds(step, chosen, calls) for way, step in steps.items()} for _ in range(rounds)]
             for way in steps:
                 step = median(times[way] for times in timed)
+                gain = median(times["plain"] / times[way] for times in timed)
+                share = 3 * BATCH * count_costs(resolve_architecture(name)).macs / step / peak
                 print(
-                    f"{name:<13}{way:<9}{1000 * step:8.1f} ms  {median(t['plain'] / t[way] for t in timed):5.2f}× plain  "
-                    f"{3 * BATCH * count_costs(resolve_architecture(name)).macs / step / peak:4.0%} of the matrix product  "
-                    f"warm-up {first[way]:.1f} s"
+                    f"{name:<13}{way:<9}{1000 * step:8.1f} ms  {gain:5.2f}× plain  "
+                    f"{share:4.0%} of the matrix product  warm-up {first[way]:.1f} s"
                 )
 
 

@@ -29,13 +29,7 @@ SETUP = Setup(hardware="stub", batch=100)
 
 def stub_settings(space: Space, **changes: Any) -> StudySettings:
     data = DataInfo(
-        name="stub",
-        classes=tuple("0123456789"),
-        image_size=32,
-        images=1,
-        fingerprint="",
-        flips=False,
-        balanced=False,
+        name="stub", classes=tuple("0123456789"), image_size=32, images=1, fingerprint="", flips=False, balanced=False
     )
     fields = {
         "space": space,
@@ -68,12 +62,7 @@ class StubRunner:
         self._seconds = seconds
 
     def run(
-        self,
-        architecture: Architecture,
-        seed: int,
-        split: str,
-        progress: Progress,
-        now_and_then: Callable[[], None],
+        self, architecture: Architecture, seed: int, split: str, progress: Progress, now_and_then: Callable[[], None]
     ) -> Outcome:
         time.sleep(self._seconds)
         macs = count_costs(architecture).macs
@@ -102,9 +91,7 @@ def simulate(settings: StudySettings, trials: int) -> Study:
         trial = proposer.propose(study, settings.setup)
         architecture = trial.candidate.architecture
         outcome = StubRunner().run(architecture, settings.seed, "select", SILENT, lambda: None)
-        timing = TimingRecord(
-            key=trial.candidate.key, setup=settings.setup, timing=StubTimer().time(architecture)
-        )
+        timing = TimingRecord(key=trial.candidate.key, setup=settings.setup, timing=StubTimer().time(architecture))
         attempts = [*study.attempts, replace(trial, state="complete", outcome=outcome)]
         study = replace(study, attempts=attempts, records=[*study.records, timing])
     return study

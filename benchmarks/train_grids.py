@@ -17,7 +17,7 @@ from nas.timing.measure import Timer
 from search_spaces.space import load_space
 
 GRIDS = Path(__file__).with_name("grids")
-IMAGES = 3072
+IMAGES = 2048
 
 
 def main(grid: str, data_dir: Path | None = None, timing: bool = False) -> None:
@@ -35,10 +35,7 @@ def main(grid: str, data_dir: Path | None = None, timing: bool = False) -> None:
         if timing:
             measured = timer.time(candidate.architecture)
             add_row(
-                table,
-                key=candidate.key,
-                ratio=round(measured.ratio, 5),
-                reference_ms=round(measured.reference_ms, 3),
+                table, key=candidate.key, ratio=round(measured.ratio, 5), reference_ms=round(measured.reference_ms, 3)
             )
             continue
         start = time.process_time()  # Of the one thread, so that other work on the machine does not count.

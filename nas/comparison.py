@@ -39,9 +39,7 @@ class Comparison:
         cells = [(name, seed, score.error) for name, row in scores.items() for seed, score in row.items()]
         errors = np.array([error for _, _, error in cells])
         networks = np.array([[name == other for other in scores] for name, _, _ in cells], float)
-        seeds = np.array(
-            [[seed == other for other in {s for _, s, _ in cells}] for _, seed, _ in cells], float
-        )
+        seeds = np.array([[seed == other for other in {s for _, s, _ in cells}] for _, seed, _ in cells], float)
         self._alone = _residual_variance(networks, errors)
         # What a seed does to all networks alike cancels in their differences.
         self._paired = _residual_variance(np.hstack([networks, seeds]), errors)
@@ -74,9 +72,7 @@ class Comparison:
             gained = (count - len(seeds)) * (len(self._scores) - 1)
             return _margin(2 * variance / count, freedom + gained, images, self._level)
 
-        needed = next(
-            (count for count in range(len(seeds), MOST_SEEDS + 1) if margin(count) < abs(mean)), None
-        )
+        needed = next((count for count in range(len(seeds), MOST_SEEDS + 1) if margin(count) < abs(mean)), None)
         return Difference(mean, len(seeds), margin(len(seeds)), needed)
 
 
@@ -101,6 +97,4 @@ def _image_variance(by_seed_and_image: NDArray[np.float64], like: Score) -> floa
 
 def _margin(seed_variance: float, freedom: int, image_variance: float, level: float) -> float:
     """Each part with its own quantile. Satterthwaite's rule is too bold when two seeds agree by luck."""
-    return math.sqrt(
-        stdtrit(max(1, freedom), level) ** 2 * seed_variance + stdtrit(10**6, level) ** 2 * image_variance
-    )
+    return math.sqrt(stdtrit(max(1, freedom), level) ** 2 * seed_variance + stdtrit(10**6, level) ** 2 * image_variance)

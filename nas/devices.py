@@ -74,7 +74,10 @@ def using_threads(count: int) -> Iterator[None]:
 
 
 def capture_graph(work: Callable[[], None], *, warm_up: Callable[[], None]) -> Callable[[], None]:
-    """Record `work` as a CUDA graph without running it, and give the function that replays it."""
+    """Record `work` as a CUDA graph without running it, and give the function that replays it.
+
+    A graph knows only addresses: the caller must keep the tensors that `work` uses alive.
+    """
     stream = _capture_stream(torch.cuda.current_device())
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):
@@ -83,12 +86,7 @@ def capture_graph(work: Callable[[], None], *, warm_up: Callable[[], None]) -> C
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph, stream=stream):
         work()
-
-    def replay(_tensors_in_use: object = work) -> None:
-        """A graph knows addresses only, so what `work` refers to has to live as long as it does."""
-        graph.replay()
-
-    return replay
+    return graph.replay
 
 
 @cache

@@ -13,9 +13,7 @@ from nas.cli.display import say
 
 def export(
     run_dir: options.RunDir,
-    onnx: Annotated[
-        Path | None, Option(metavar="FILE", help="By default model.onnx in the run's folder.")
-    ] = None,
+    onnx: Annotated[Path | None, Option(metavar="FILE", help="By default model.onnx in the run's folder.")] = None,
 ) -> None:
     """Write a run's model as one ONNX file, checked against PyTorch."""
     say(f"Wrote {nas.export_onnx(run_dir, onnx)}. ONNX Runtime gives the same logits as PyTorch.")

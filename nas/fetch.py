@@ -12,9 +12,7 @@ from nas.cli.display import say, showing_progress
 
 def fetch(
     dataset: Annotated[str, Argument(metavar="DATASET", help="cifar10, cifar100 or svhn.")],
-    data_dir: Annotated[
-        Path | None, Option(help="Download to a folder in this one, in place of the cache.")
-    ] = None,
+    data_dir: Annotated[Path | None, Option(help="Download to a folder in this one, in place of the cache.")] = None,
 ) -> None:
     """Only download a data set, for clusters whose nodes are offline."""
     with showing_progress() as progress:

@@ -2,8 +2,10 @@
 
 import getpass
 import os
+import platform
 import re
 import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,9 +21,9 @@ def replacing(path: Path) -> Iterator[Path]:
     from filelock import FileLock  # Imports asyncio, which `--help` and `show` should not wait for.
 
     path.parent.mkdir(parents=True, exist_ok=True)
-    # A fixed name lets the next write reuse what a killed one left. The lock keeps writers apart.
-    partial = path.with_name(f".{path.name}.partial")
-    with FileLock(path.with_name(".writing.lock")):
+    # One name for each host lets the next write replace what a killed one left. The lock keeps writers apart.
+    partial = path.with_name(f".{path.name}.{zlib.crc32(platform.node().encode()):x}.partial")
+    with FileLock(host_lock_dir() / f"writing-{zlib.crc32(os.fsencode(path.name)) % 64}"):
         try:
             yield partial
             with partial.open("r+b") as file:

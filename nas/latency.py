@@ -13,8 +13,7 @@ from nas.cli.display import print_table, say, showing_progress
 def latency(
     study: options.StudyName = None,
     latency_device: Annotated[
-        str | None,
-        Option("--latency-device", "--device", help="By default the accelerator, if there is one."),
+        str | None, Option("--latency-device", "--device", help="By default the accelerator, if there is one.")
     ] = None,
     latency_batch: options.LatencyBatch = None,
     storage: options.Storage = None,
@@ -24,11 +23,7 @@ def latency(
 
     with showing_progress() as progress:
         timed, setup = nas.time_study(
-            study,
-            latency_device=latency_device,
-            latency_batch=latency_batch,
-            storage=storage,
-            progress=progress,
+            study, latency_device=latency_device, latency_batch=latency_batch, storage=storage, progress=progress
         )
     print_table(
         f"The front on {setup.label}: short-run validation errors on {timed.settings.data.label}",

@@ -25,8 +25,7 @@ def retrain(
         bool, Option("--pins", help="The study's pins, for a fair comparison.", rich_help_panel=_WHAT)
     ] = False,
     archs: Annotated[
-        list[str] | None,
-        Option("--arch", metavar="ARCH", help="A preset or JSON file.", rich_help_panel=_WHAT),
+        list[str] | None, Option("--arch", metavar="ARCH", help="A preset or JSON file.", rich_help_panel=_WHAT)
     ] = None,
     recipe: Annotated[str, Option(help="fast, shortnet or densenet.", rich_help_panel=_HOW)] = "fast",
     epochs: Annotated[float | None, Option(help="By default the recipe's.", rich_help_panel=_HOW)] = None,
@@ -34,11 +33,7 @@ def retrain(
     seed: Annotated[int, Option(help="The first of them.", rich_help_panel=_HOW)] = 0,
     validate: Annotated[
         bool,
-        Option(
-            "--validate",
-            help="Score on held-back images, and leave the test set unread.",
-            rich_help_panel=_HOW,
-        ),
+        Option("--validate", help="Score on held-back images, and leave the test set unread.", rich_help_panel=_HOW),
     ] = False,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The run's folder, or that of several.", rich_help_panel=_HOW)
@@ -64,8 +59,7 @@ def retrain(
     if len(results) == 1 and first.data.balanced and len(first.classes) <= _MOST_CLASSES_SHOWN:
         print_table("By class", class_rows(first))
     print_table(
-        f"The {first.conditions}; latency on {first.latency_setup.label}",
-        comparison_rows(compare_runs(results)),
+        f"The {first.conditions}; latency on {first.latency_setup.label}", comparison_rows(compare_runs(results))
     )
     for folder in done.runs:
         say(f"Run: {folder}")

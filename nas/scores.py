@@ -20,9 +20,7 @@ class Score(Value):
     """A bit for each image, in base64, from which networks are compared image by image."""
 
     @classmethod
-    def of(
-        cls, wrong: NDArray[np.bool_], losses: NDArray[np.float32], counts: tuple[int, ...], balanced: bool
-    ) -> Self:
+    def of(cls, wrong: NDArray[np.bool_], losses: NDArray[np.float32], counts: tuple[int, ...], balanced: bool) -> Self:
         weights = image_weights(counts, balanced)
         return cls(
             error=round(100 * float(weights @ wrong), 4),
@@ -49,6 +47,4 @@ def image_weights(counts: tuple[int, ...], balanced: bool) -> NDArray[np.float64
 
 def guessing_error(counts: tuple[int, ...], balanced: bool) -> float:
     """The error of always answering with the largest class."""
-    return round(
-        100 * (1 - (1 / int(np.count_nonzero(counts)) if balanced else max(counts) / sum(counts))), 4
-    )
+    return round(100 * (1 - (1 / int(np.count_nonzero(counts)) if balanced else max(counts) / sum(counts))), 4)

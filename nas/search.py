@@ -21,8 +21,7 @@ def search(
         ),
     ] = None,
     study: Annotated[
-        str | None,
-        Option(metavar="NAME", help="By default SPACE-DATASET. A stored one supplies the options left out."),
+        str | None, Option(metavar="NAME", help="By default SPACE-DATASET. A stored one supplies the options left out.")
     ] = None,
     pins: Annotated[
         list[str] | None, Option("--pin", metavar="ARCH", help="A preset or JSON file to compare with.")
@@ -32,9 +31,7 @@ def search(
     trials: Annotated[
         int | None, Option(help="The study's total, pins included. 50 by default.", rich_help_panel=_BUDGET)
     ] = None,
-    time: Annotated[
-        str | None, Option(help="Such as 30m, confirmation included.", rich_help_panel=_BUDGET)
-    ] = None,
+    time: Annotated[str | None, Option(help="Such as 30m, confirmation included.", rich_help_panel=_BUDGET)] = None,
     epochs: Annotated[
         float | None, Option(help="Of each trial. By default it follows the device.", rich_help_panel=_BUDGET)
     ] = None,
@@ -48,18 +45,11 @@ def search(
     ] = None,
     confirm: Annotated[
         int | None,
-        Option(
-            metavar="SEEDS",
-            help="Fresh seeds for the pins and leaders. 2 by default.",
-            rich_help_panel=_BUDGET,
-        ),
+        Option(metavar="SEEDS", help="Fresh seeds for the pins and leaders. 2 by default.", rich_help_panel=_BUDGET),
     ] = None,
-    workers: Annotated[
-        int, Option(help="Processes, spread over the GPUs or the cores.", rich_help_panel=_BUDGET)
-    ] = 1,
+    workers: Annotated[int, Option(help="Processes, spread over the GPUs or the cores.", rich_help_panel=_BUDGET)] = 1,
     objectives: Annotated[
-        str | None,
-        Option(help="Of error, latency, params and macs. By default the first three.", rich_help_panel=_AIM),
+        str | None, Option(help="Of error, latency, params and macs. By default the first three.", rich_help_panel=_AIM)
     ] = None,
     max_latency: Annotated[
         float | None, Option(metavar="MS", help="Needs --latency-batch.", rich_help_panel=_AIM)

@@ -17,9 +17,7 @@ def show(
         str | None, Argument(metavar="[ARCH]", help="A preset or JSON file. Without it, all presets.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="As JSON, which is also an architecture's file.")] = False,
-    dataset: Annotated[
-        str, Option(help="The built-in data whose classes and size the costs are for.")
-    ] = "cifar10",
+    dataset: Annotated[str, Option(help="The built-in data whose classes and size the costs are for.")] = "cifar10",
     num_classes: Annotated[int | None, Option("--classes", help="By default the data's.")] = None,
     image_size: Annotated[int | None, Option(help="By default the data's.")] = None,
 ) -> None:
@@ -51,9 +49,8 @@ def show(
     architecture = resolve_architecture(arch)
     stem = architecture.stem
     say(f"Layers: {architecture.layer}. Head: {architecture.head}.")
-    say(
-        f"Stem: {stem.kernel}×{stem.kernel} to {stem.channels} channels, stride {stem.stride}{', max pool' * stem.pool}."
-    )
+    pool = ", max pool" * stem.pool
+    say(f"Stem: {stem.kernel}×{stem.kernel} to {stem.channels} channels, stride {stem.stride}{pool}.")
     for number, block in enumerate(architecture.blocks, 1):
         after = f"a transition to {block.transition}" if block.transition else "no transition"
         say(

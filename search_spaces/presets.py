@@ -26,11 +26,7 @@ def _shortnet(family: str, depths: Sequence[int], last_transition: int | None = 
 
 def _densenet(depths: Sequence[int], growth: int, *, bc: bool, imagenet: bool = False) -> Architecture:
     channels = 2 * growth if bc else 16
-    stem = (
-        Stem(channels=channels, kernel=7, stride=2, pool=True)
-        if imagenet
-        else Stem(channels=channels, kernel=3)
-    )
+    stem = Stem(channels=channels, kernel=7, stride=2, pool=True) if imagenet else Stem(channels=channels, kernel=3)
     blocks = []
     for number, layers in enumerate(depths, 1):
         block = Block(sources=wire(FAMILIES["densenet"], layers), growth=growth, bottleneck=4 if bc else 0)

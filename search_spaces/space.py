@@ -37,12 +37,8 @@ Params = dict[str, Scalar]
 BUILT_IN_SPACES = {path.stem: path for path in sorted(Path(__file__).with_name("builtin").glob("*.toml"))}
 
 RULE_SETTINGS = tuple(field.name for field in dataclasses.fields(Rule))
-_BlockTable = Annotated[
-    dict[str, Setting], BeforeValidator(lambda table: parse_settings(table, BLOCK_SETTINGS))
-]
-_NetworkTable = Annotated[
-    dict[str, Setting], BeforeValidator(lambda table: parse_settings(table, NETWORK_SETTINGS))
-]
+_BlockTable = Annotated[dict[str, Setting], BeforeValidator(lambda table: parse_settings(table, BLOCK_SETTINGS))]
+_NetworkTable = Annotated[dict[str, Setting], BeforeValidator(lambda table: parse_settings(table, NETWORK_SETTINGS))]
 
 
 class Space(Document):
@@ -65,9 +61,7 @@ class Space(Document):
         for key in self.all_blocks.keys() & self.each_block.keys():
             raise ValueError(f"{key} is in both all_blocks and each_block. Keep one.")
         if max(self.block, default=0) > self._most_blocks:
-            raise ValueError(
-                f"there is a block.{max(self.block)}, but network.blocks is {self._most_blocks} at most."
-            )
+            raise ValueError(f"there is a block.{max(self.block)}, but network.blocks is {self._most_blocks} at most.")
         return self
 
     @cached_property
@@ -87,16 +81,13 @@ class Space(Document):
         moved = random.sample(list(self.variables), count)
         return params | {name: nudge(self.variables[name], params[name], random) for name in moved}
 
-    def build(
-        self, params: Mapping[str, Scalar], image_size: int = 32, *, rule: Rule | None = None
-    ) -> Architecture:
+    def build(self, params: Mapping[str, Scalar], image_size: int = 32, *, rule: Rule | None = None) -> Architecture:
         """The architecture that `params` stand for. `rule` takes the place of every block's wiring."""
         network: dict[str, Any] = _defaults(NETWORK_SETTINGS) | {
             key: params.get(key, v) for key, v in self.network.items()
         }
         blocks = [
-            _defaults(BLOCK_SETTINGS)
-            | {key: params.get(*named) for key, named in self._block_table(n).items()}
+            _defaults(BLOCK_SETTINGS) | {key: params.get(*named) for key, named in self._block_table(n).items()}
             for n in range(1, network["blocks"] + 1)
         ]
         wirings = [wire(rule, block["layers"]) if rule else self._wiring(block) for block in blocks]
@@ -106,9 +97,7 @@ class Space(Document):
             for _ in range(2):  # MACs grow nearly as the square of the widths.
                 macs = count_costs(_assemble(network, blocks, wirings, width, 1)).macs
                 width *= math.sqrt(network["macs"] / macs)
-        return _assemble(
-            network, blocks, wirings, width, max(1, round(image_size / 32)) if self.scale_stride else 1
-        )
+        return _assemble(network, blocks, wirings, width, max(1, round(image_size / 32)) if self.scale_stride else 1)
 
     def path(self, image_size: int = 32) -> Iterator[tuple[Architecture, Params]]:
         """The interpolations, with one wiring in all blocks. Params are empty for one outside the ranges."""
@@ -119,11 +108,7 @@ class Space(Document):
                 key = name.rpartition(".")[2]
                 value = wanted.get(key)
                 if value is None or not allows(variable, value):
-                    value = (
-                        variable.at(1 if key == "gap" else 0.5)
-                        if isinstance(variable, Range)
-                        else variable[0]
-                    )
+                    value = variable.at(1 if key == "gap" else 0.5) if isinstance(variable, Range) else variable[0]
                 params[name] = value
             architecture = self.build(params, image_size, rule=rule)
             yield architecture, params if self.build(params, image_size).key == architecture.key else {}
@@ -142,9 +127,7 @@ class Space(Document):
         name, layers = block["wiring"], block["layers"]
         if name in self.rules:
             return self.rules[name][layers]
-        return wire(
-            Rule(**{key: block[key] for key in RULE_SETTINGS}) if name == "rule" else FAMILIES[name], layers
-        )
+        return wire(Rule(**{key: block[key] for key in RULE_SETTINGS}) if name == "rule" else FAMILIES[name], layers)
 
     def possible(self, key: str) -> set[Any]:
         """All that a block's setting of names or whole numbers can be."""
@@ -167,28 +150,20 @@ def load_space(space: str | Path, rules: Mapping[str, WiringRule] | None = None)
         raise InputError(f"{path} never uses the rule '{name}'. Name it in a wiring setting.")
     written_out = {
         name: {
-            layers: Block.parse(
-                {"sources": wire(rule, layers)}, f"The rule '{name}' for {layers} layers"
-            ).sources
+            layers: Block.parse({"sources": wire(rule, layers)}, f"The rule '{name}' for {layers} layers").sources
             for layers in sorted(loaded.possible("layers"))
         }
         for name, rule in rules.items()
     }
     for pin in loaded.pins:
         if pin not in PRESETS and not pin.lower().endswith(".json"):
-            raise InputError(
-                f"{path}: pins: '{pin}' is neither a preset nor a .json file. {suggest(pin, PRESETS)}"
-            )
+            raise InputError(f"{path}: pins: '{pin}' is neither a preset nor a .json file. {suggest(pin, PRESETS)}")
     pins = tuple(pin if pin in PRESETS else str(path.parent / pin) for pin in loaded.pins)
     return loaded.model_copy(update={"name": loaded.name or path.stem, "rules": written_out, "pins": pins})
 
 
 def _assemble(
-    network: dict[str, Any],
-    blocks: list[dict[str, Any]],
-    wirings: list[Wiring],
-    width: float | None,
-    stride: int,
+    network: dict[str, Any], blocks: list[dict[str, Any]], wirings: list[Wiring], width: float | None, stride: int
 ) -> Architecture:
     def scaled(channels: int) -> int:
         """Vector units waste work on widths that are not multiples of 8, and most on narrow ones."""
@@ -206,9 +181,7 @@ def _assemble(
         growth: int | tuple[int, ...] = scaled(settings["growth"])
         if settings["widening"] > 1:
             growth = harmonic_widths(settings["layers"], scaled(settings["growth"]), settings["widening"])
-        block = Block.parse(
-            {"sources": wiring, "growth": growth, "bottleneck": settings["bottleneck"]}, "A block"
-        )
+        block = Block.parse({"sources": wiring, "growth": growth, "bottleneck": settings["bottleneck"]}, "A block")
         if number < len(blocks) or network["last_transition"]:
             kept = block.compressed(channels, settings["compression"]).transition or 0
             channels = scaled(settings["transition"]) if settings["transition"] else kept

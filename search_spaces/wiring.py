@@ -30,10 +30,7 @@ class Rule:
     input: bool = False
 
     def __post_init__(self) -> None:
-        if (
-            min(self.near, self.gap if self.gap is not None else 1, self.spread, self.period, self.far + 1)
-            < 1
-        ):
+        if min(self.near, self.gap if self.gap is not None else 1, self.spread, self.period, self.far + 1) < 1:
             raise InputError(f"near, gap, spread and period must be at least 1, and far at least 0: {self}")
 
     def __call__(self, reader: int, layers: int) -> set[int]:

@@ -12,17 +12,13 @@ from nas.study.worker import Worker
 from search_spaces.space import load_space
 
 
-def run_stubbed(
-    trials, *, name="stub", space="compact", storage=None, runner=None, timer=None, orders=None, **changes
-):
+def run_stubbed(trials, *, name="stub", space="compact", storage=None, runner=None, timer=None, orders=None, **changes):
     """Gives the study, and the reason if it ended early."""
     location = Location(name, Server.parse(storage))
     location.folder.mkdir(parents=True, exist_ok=True)
     with closing(Storage(location)) as opened:
         opened.settle(lambda _: stub_settings(load_space(space), trials=trials, **changes))
-        reason = Worker(
-            opened, runner or StubRunner(), timer or StubTimer(), orders or Orders(trials), SILENT
-        ).work()
+        reason = Worker(opened, runner or StubRunner(), timer or StubTimer(), orders or Orders(trials), SILENT).work()
         return opened.read(), reason
 
 
@@ -36,6 +32,4 @@ def keys(study):
 
 
 if __name__ == "__main__":
-    run_stubbed(
-        int(sys.argv[1]), storage=sys.argv[2] or None, runner=StubRunner(float(sys.argv[3])), confirm=2
-    )
+    run_stubbed(int(sys.argv[1]), storage=sys.argv[2] or None, runner=StubRunner(float(sys.argv[3])), confirm=2)

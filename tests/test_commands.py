@@ -48,9 +48,7 @@ def test_optuna_opens_the_storage_as_it_is():
     study = nas.run_search(**TINY, trials=3).study
     stored = optuna.load_study(study_name="tiny-digits", storage="sqlite:///studies/tiny-digits/study.db")
     assert stored.metric_names == ["error", "latency", "params"]
-    assert [trial.values[::2] for trial in stored.trials] == [
-        [p.error, p.values["params"]] for p in study.points
-    ]
+    assert [trial.values[::2] for trial in stored.trials] == [[p.error, p.values["params"]] for p in study.points]
 
 
 def test_a_stored_study_supplies_options_only_when_it_is_named(cli):
@@ -130,10 +128,7 @@ def test_the_svhn_sample_is_labelled_wherever_its_results_are(cli, real_data):
         ("search --dataset digits --image-size 8", "too small"),
         ("search --dataset digits --latency-batch 0", "--latency-batch"),
         ("search --dataset digits --space TINY --max-params 1k", "Nothing in the space meets the limits"),
-        (
-            "search --dataset digits --space TINY --max-latency 0.001 --latency-batch 1",
-            "quickest network takes",
-        ),
+        ("search --dataset digits --space TINY --max-latency 0.001 --latency-batch 1", "quickest network takes"),
     ],
 )
 def test_bad_input_gets_one_message_and_status_2_and_leaves_nothing(cli, arguments, message):
@@ -148,12 +143,11 @@ def test_bad_input_gets_one_message_and_status_2_and_leaves_nothing(cli, argumen
 def test_a_newer_or_damaged_study_is_refused(cli):
     database = run_stubbed(1)[0].location.database
     with closing(sqlite3.connect(database)) as connection, connection:
-        connection.execute(
-            """UPDATE study_user_attributes SET value_json = '{"format": 2}' WHERE key = 'settings'"""
-        )
+        connection.execute("""UPDATE study_user_attributes SET value_json = '{"format": 2}' WHERE key = 'settings'""")
     assert cli("report") == (
         2,
-        "Error: The study 'stub': it has format 2, and this version reads format 1. Upgrade connectivity-search to open it.\n",
+        "Error: The study 'stub': it has format 2, and this version reads format 1. "
+        "Upgrade connectivity-search to open it.\n",
     )
     database.write_bytes(b"not a database" * 100)
     status, output = cli("report")
@@ -172,10 +166,7 @@ def test_show_gives_costs_and_sources():
 def test_light_commands_do_not_import_torch(arguments):
     shutil.copytree(FIXTURES / "format-1" / "study", "studies/fixture")
     done = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "nas", *arguments],
-        capture_output=True,
-        text=True,
-        check=True,
+        [sys.executable, "-X", "importtime", "-m", "nas", *arguments], capture_output=True, text=True, check=True
     )
     assert "typer" in done.stderr
     assert "torch\n" not in done.stderr

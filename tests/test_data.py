@@ -31,14 +31,10 @@ def png(pixels):
 
 
 def write_parquet(path, pixels, labels, columns=("img", "label"), names=None):
-    table = pyarrow.table(
-        {columns[0]: [{"bytes": png(p), "path": ""} for p in pixels], columns[1]: list(labels)}
-    )
+    table = pyarrow.table({columns[0]: [{"bytes": png(p), "path": ""} for p in pixels], columns[1]: list(labels)})
     features = {"info": {"features": {columns[1]: {"names": names}}}}
     path.parent.mkdir(parents=True, exist_ok=True)
-    pyarrow.parquet.write_table(
-        table.replace_schema_metadata(names and {"huggingface": json.dumps(features)}), path
-    )
+    pyarrow.parquet.write_table(table.replace_schema_metadata(names and {"huggingface": json.dumps(features)}), path)
 
 
 def write_folders(root, pixels, labels):
@@ -78,12 +74,8 @@ def test_splits_are_the_same_for_any_file_format_and_order(tmp_path):
         tmp_path / "mat/train_32x32.mat",
         {"X": pixels.transpose(1, 2, 3, 0), "y": np.where(labels, labels, 10)[:, None]},
     )
-    write_parquet(
-        tmp_path / "hub/cropped_digits/train-0.parquet", pixels[::-1], labels[::-1], ("image", "label")
-    )
-    for ours, theirs in zip(
-        *(load("svhn", tmp_path / name).search_splits() for name in ("mat", "hub")), strict=True
-    ):
+    write_parquet(tmp_path / "hub/cropped_digits/train-0.parquet", pixels[::-1], labels[::-1], ("image", "label"))
+    for ours, theirs in zip(*(load("svhn", tmp_path / name).search_splits() for name in ("mat", "hub")), strict=True):
         assert np.array_equal(ours.pixels, theirs.pixels)
         assert np.array_equal(ours.labels, theirs.labels)
 
@@ -107,9 +99,7 @@ def test_a_data_dir_with_other_or_broken_data_is_refused(tmp_path):
     write_parquet(tmp_path / "m/train.parquet", noise(20, 28), np.arange(20) % 10, ("image", "label"))
     with pytest.raises(InputError, match="28×28, not 32×32"):
         load("svhn", tmp_path / "m")
-    scipy.io.savemat(
-        mat := tmp_path / "m/train_32x32.mat", {"X": noise(9).transpose(1, 2, 3, 0), "y": np.ones(9)}
-    )
+    scipy.io.savemat(mat := tmp_path / "m/train_32x32.mat", {"X": noise(9).transpose(1, 2, 3, 0), "y": np.ones(9)})
     mat.write_bytes(mat.read_bytes()[:5000])
     with pytest.raises(InputError, match=r"\.mat, which may be cut off"):
         load("svhn", mat.parent)
@@ -127,13 +117,9 @@ def test_the_catalog_agrees_with_torchvision():
 
     for name in ("cifar10", "cifar100"):
         theirs = getattr(datasets, name.upper())
-        assert [(d.url, d.checksum) for d in CATALOG[name].originals] == [
-            (theirs.url, f"md5:{theirs.tgz_md5}")
-        ]
+        assert [(d.url, d.checksum) for d in CATALOG[name].originals] == [(theirs.url, f"md5:{theirs.tgz_md5}")]
     svhn = [datasets.SVHN.split_list[split] for split in ("train", "test")]
-    assert [(d.url, d.checksum) for d in CATALOG["svhn"].originals] == [
-        (url, f"md5:{md5}") for url, _, md5 in svhn
-    ]
+    assert [(d.url, d.checksum) for d in CATALOG["svhn"].originals] == [(url, f"md5:{md5}") for url, _, md5 in svhn]
 
 
 def test_own_images_are_the_same_as_folders_parquet_or_npz(tmp_path):
@@ -198,10 +184,7 @@ def test_equal_images_never_land_on_both_sides_at_any_size(tmp_path):
     held_out = []
     for size in (16, 32):
         data = load(root, image_size=size)
-        parts = [
-            {image.tobytes() for image in part.pixels}
-            for part in (*data.search_splits(), data.read_test()[0])
-        ]
+        parts = [{image.tobytes() for image in part.pixels} for part in (*data.search_splits(), data.read_test()[0])]
         assert sum(map(len, parts)) == len(set().union(*parts)) == 40
         held_out.append(data.read_test()[0].digests.tolist())
     assert held_out[0] == held_out[1]

@@ -117,9 +117,7 @@ def test_without_an_answer_the_error_names_the_ways_out(monkeypatch, cli, tmp_pa
         if listening:
             silent.listen()
         monkeypatch.setenv("HF_ENDPOINT", url := f"http://127.0.0.1:{silent.getsockname()[1]}")
-        monkeypatch.setitem(
-            CATALOG, "cifar10", replace(CATALOG["cifar10"], originals=(Download(f"{url}/x"),))
-        )
+        monkeypatch.setitem(CATALOG, "cifar10", replace(CATALOG["cifar10"], originals=(Download(f"{url}/x"),)))
         status, output = cli("search")
     assert status == 2
     assert "--data-dir" in output

@@ -99,9 +99,7 @@ def test_the_authors_weights_give_their_logits(real_data):
 
     released = real_data / "shortnet2-43-released"
     network = nas.build("shortnet2-43")
-    network.load_state_dict(
-        {our_name(k): torch.from_numpy(v) for k, v in np.load(released / "weights.npz").items()}
-    )
+    network.load_state_dict({our_name(k): torch.from_numpy(v) for k, v in np.load(released / "weights.npz").items()})
     table = pyarrow.parquet.read_table(next((real_data / "cifar10").glob("test*")))
     pixels = decode([Item("", image["bytes"]) for image in table["img"].to_pylist()], 32).pixels
     logits = logits_of(Classifier(network, "0123456789", 32), pixels).numpy()
@@ -121,18 +119,13 @@ def test_any_architecture_of_a_space_builds_matches_its_costs_folds_and_survives
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
         logits = network(images)
     assert logits.shape == (1, 7)
-    assert count_costs(architecture, 7, size)[:2] == (
-        count_parameters(network),
-        counter.get_total_flops() // 2,
-    )
+    assert count_costs(architecture, 7, size)[:2] == (count_parameters(network), counter.get_total_flops() // 2)
     torch.testing.assert_close(fold_batch_norm(network)(images), logits, rtol=1e-3, atol=1e-4)
 
 
 def test_conv_bn_relu_loses_all_its_batch_norms():
     architecture = resolve_architecture(FIXTURES / "small.json").model_copy(update={"layer": "conv-bn-relu"})
-    assert not any(
-        isinstance(module, nn.BatchNorm2d) for module in fold_batch_norm(nas.build(architecture)).modules()
-    )
+    assert not any(isinstance(module, nn.BatchNorm2d) for module in fold_batch_norm(nas.build(architecture)).modules())
 
 
 def test_identity_is_the_graph_and_its_sizes():
@@ -157,10 +150,7 @@ def test_shortnet1_has_a_twin_on_the_path():
         ({"blocks": [{"sources": [[0], [2], [1, 2]]}]}, "reader 2 reads .2., but only nodes 0 to 1"),
         ({"blocks": [{"sources": [[0], [0], [2]]}]}, "no reader reads layer 1"),
         ({"blocks": [{"sources": [[0], []]}]}, "reader 2 has no sources"),
-        (
-            {"blocks": [{"sources": [[0], [1]], "groth": 4}]},
-            "blocks.0: unknown key 'groth'. Did you mean growth",
-        ),
+        ({"blocks": [{"sources": [[0], [1]], "groth": 4}]}, "blocks.0: unknown key 'groth'. Did you mean growth"),
         ({"blocks": [{"sources": [[0], [1]], "growth": [4, 4]}]}, "2 widths for 1 layers"),
         ({"blocks": [{"sources": [[0], [1]], "growth": 10**9}]}, "8192"),
         ({"blocks": [{"sources": [[n] for n in range(500)]}]}, "at most 129"),
@@ -170,9 +160,7 @@ def test_shortnet1_has_a_twin_on_the_path():
     ],
 )
 def test_a_bad_architecture_is_refused_with_its_cause(tmp_path, change, message):
-    (path := tmp_path / "a.json").write_text(
-        json.dumps(json.loads((FIXTURES / "small.json").read_text()) | change)
-    )
+    (path := tmp_path / "a.json").write_text(json.dumps(json.loads((FIXTURES / "small.json").read_text()) | change))
     with pytest.raises(InputError, match=message):
         nas.build(path)
 

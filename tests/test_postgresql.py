@@ -40,9 +40,7 @@ class Cluster:
         subprocess.run(line, cwd=self.folder, user=self.user, check=True, stdout=subprocess.DEVNULL)
 
     def control(self, action):
-        self.run(
-            "pg_ctl", action, "-w", "-m", "fast", "-l", "log", "-o", f"-p {self.port} -h 127.0.0.1 -k '' -F"
-        )
+        self.run("pg_ctl", action, "-w", "-m", "fast", "-l", "log", "-o", f"-p {self.port} -h 127.0.0.1 -k '' -F")
 
     def url(self, database):
         return f"postgresql://nas:{QUOTED}@127.0.0.1:{self.port}/{database}"
@@ -85,11 +83,7 @@ def test_four_workers_a_kill_and_a_restart_give_exactly_the_trials_asked_for(clu
     study = read("stub", url)
     assert [trial.state for trial in study.attempts] == ["complete"] * 30
     assert len(set(keys(study))) == 30
-    assert [point.name for point in study.points if point.pinned] == [
-        "baseline-43",
-        "shortnet1-43",
-        "shortnet2-43",
-    ]
+    assert [point.name for point in study.points if point.pinned] == ["baseline-43", "shortnet1-43", "shortnet2-43"]
     assert len(study.confirmations) == 2 * len(study.to_confirm)
 
 

@@ -29,11 +29,7 @@ def connectivity():
 
 @pytest.fixture(scope="module")
 def browser():
-    flags = [
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--host-resolver-rules=MAP * ~NOTFOUND",
-    ]
+    flags = ["--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND"]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=require_program("chromium"), args=flags)
 
@@ -45,8 +41,7 @@ def open_page(browser, tmp_path):
     page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
     page.on("pageerror", lambda error: trouble.append(str(error)))
     page.on(
-        "request",
-        lambda request: request.url.startswith(("file:", "data:", "blob:")) or trouble.append(request.url),
+        "request", lambda request: request.url.startswith(("file:", "data:", "blob:")) or trouble.append(request.url)
     )
 
     def show(html):
@@ -90,9 +85,7 @@ def confirmed(study, errors):
         (0.22, "can't tell", "seeds would settle"),
     ],
 )
-def test_a_verdict_rests_on_the_confirming_seeds_not_on_the_lucky_draw(
-    connectivity, rival_error, kind, words
-):
+def test_a_verdict_rests_on_the_confirming_seeds_not_on_the_lucky_draw(connectivity, rival_error, kind, words):
     study = with_errors(connectivity, {4: 20})  # Cheaper than the baseline, and dearer than the ShortNets.
     assert judge_pins(study)[0].kind == "can't tell"
     verdict = judge_pins(confirmed(study, {0: 0.3, 1: 0.3, 2: 0.3, 4: rival_error}))[0]
@@ -120,9 +113,7 @@ def test_the_staircase_and_the_path(connectivity):
         steps = view.staircase(axis)
         assert [mark.error for mark in steps] == sorted((mark.error for mark in steps), reverse=True)
         for mark in view.marks:
-            assert any(
-                step.error <= mark.error and axis.values[step.key] <= axis.values[mark.key] for step in steps
-            )
+            assert any(step.error <= mark.error and axis.values[step.key] <= axis.values[mark.key] for step in steps)
     assert view.path == tuple(connectivity.point(number).key for number in (0, 3, 4, 1, 5, 6, 2, 7))
 
 
@@ -164,11 +155,7 @@ def test_the_page_labels_the_pins_and_answers_clicks(connectivity, open_page):
     assert smallest.name in page.locator("#trials tbody tr").first.inner_text()
 
     page.get_by_role("tab", name="Confirmed").click()
-    assert (
-        page.locator("#plot-left .errorbar").count()
-        == page.locator("#plot-left .scatterlayer .point").count()
-        == 3
-    )
+    assert page.locator("#plot-left .errorbar").count() == page.locator("#plot-left .scatterlayer .point").count() == 3
     page.locator("#plot-left .scatterlayer .point").first.click(force=True)
     page.wait_for_selector("#panel-name:has-text('baseline-43')")
 
@@ -184,9 +171,7 @@ def test_the_page_labels_the_pins_and_answers_clicks(connectivity, open_page):
 
 @pytest.mark.parametrize(("trials", "error"), [(0, None), (3, 40), (3, None)])
 def test_the_page_works_with_few_trials_or_only_failed_ones(connectivity, open_page, trials, error):
-    study = with_errors(
-        replace(connectivity, attempts=connectivity.attempts[:trials]), dict.fromkeys(range(3), error)
-    )
+    study = with_errors(replace(connectivity, attempts=connectivity.attempts[:trials]), dict.fromkeys(range(3), error))
     page = open_page(render(make_report(study)))
     assert page.locator("#trials tbody tr").count() == trials
     assert ("out of memory" in page.inner_text("#verdicts")) == (trials and error is None)
@@ -196,15 +181,8 @@ def test_users_names_stay_text_in_the_page_and_the_table(tmp_path, open_page):
     np.savez(tmp_path / "<b>.npz", x=noise(60, 16), y=[HOSTILE, "=1+1"] * 30)
     fields = json.loads((FIXTURES / "small.json").read_text())
     for index, name in enumerate([HOSTILE, "=cmd()"]):
-        (tmp_path / f"{index}.json").write_text(
-            json.dumps(fields | {"name": name, "stem": {"channels": 4 + index}})
-        )
-    options = {
-        "dataset": tmp_path / "<b>.npz",
-        "pins": ["0.json", "1.json"],
-        "study": "=<b>'$(x)",
-        "trials": 3,
-    }
+        (tmp_path / f"{index}.json").write_text(json.dumps(fields | {"name": name, "stem": {"channels": 4 + index}}))
+    options = {"dataset": tmp_path / "<b>.npz", "pins": ["0.json", "1.json"], "study": "=<b>'$(x)", "trials": 3}
     nas.run_search(**TINY | options)
     done = nas.run_retrain(trials=[1, 2], epochs=1)
     study = nas.time_study(latency_batch=1)[0]

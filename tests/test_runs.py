@@ -52,25 +52,14 @@ def test_a_loaded_model_scores_what_its_result_says(digits, tmp_path):
     assert result["test_error"] < 15
     assert result["ptflops"]["params"] == result["params"]
     assert result["macs"] <= result["ptflops"]["macs"] < 1.02 * result["macs"]
-    assert result.keys() >= {
-        "latency_ms",
-        "epochs",
-        "train_seconds",
-        "recipe",
-        "seed",
-        "data",
-        "device",
-        "versions",
-    }
+    assert result.keys() >= {"latency_ms", "epochs", "train_seconds", "recipe", "seed", "data", "device", "versions"}
 
 
 def test_a_resumed_run_ends_with_the_same_weights(interrupted, tmp_path, cli):
     flags = ("--arch", FIXTURES / "small.json", "--dataset", "digits", "--epochs", 1, "--latency-batch", 2)
     assert "at step 19 " in cli("retrain", *flags, "--out", interrupted)[1]
     nas.run_retrain(**SMALL, out="unbroken")
-    torch.testing.assert_close(
-        nas.load(interrupted).state_dict(), nas.load("unbroken").state_dict(), rtol=0, atol=0
-    )
+    torch.testing.assert_close(nas.load(interrupted).state_dict(), nas.load("unbroken").state_dict(), rtol=0, atol=0)
     assert not list(interrupted.glob("checkpoint*"))
 
 
@@ -125,9 +114,7 @@ def test_unbalanced_own_images_from_training_to_prediction(tmp_path, cli):
     pixels[:190, ..., 2] += 127
     pixels[190:, ..., 0] += 127
     root = write_folders(tmp_path / "photos", pixels, labels)
-    (result,) = nas.run_retrain(
-        **SMALL | {"dataset": root, "epochs": 4}, image_size=16, out="run"
-    ).runs.values()
+    (result,) = nas.run_retrain(**SMALL | {"dataset": root, "epochs": 4}, image_size=16, out="run").runs.values()
     assert [tuple(dict(each).values()) for each in result.classes] == [("blue", 38, 100), ("réd", 2, 100)]
 
     Image.fromarray(pixels[195]).resize((90, 60)).save("photo.jpg")
@@ -165,9 +152,7 @@ def test_an_export_that_disagrees_is_not_kept(tmp_path, monkeypatch):
 
 def test_a_run_of_format_1_opens(digits):
     stored = json.loads((STORED_RUN / "result.json").read_text())
-    assert error_of(nas.load(STORED_RUN), digits.read_test()[0]) == pytest.approx(
-        stored["test_error"], abs=1e-3
-    )
+    assert error_of(nas.load(STORED_RUN), digits.read_test()[0]) == pytest.approx(stored["test_error"], abs=1e-3)
 
 
 def test_a_study_of_format_1_opens_whole_and_goes_on(tmp_path):
@@ -177,12 +162,5 @@ def test_a_study_of_format_1_opens_whole_and_goes_on(tmp_path):
     pd.testing.assert_frame_equal(pd.read_csv(folder / "trials.csv")[stored.columns], stored)
     study = read()
     assert all(point.architecture.key == point.key for point in study.points)
-    assert [view.name.partition(":")[0] for view in make_report(study).views] == [
-        "Search",
-        "Confirmed",
-        "Retrained",
-    ]
-    assert (
-        len(nas.run_search(study="fixture", trials=len(stored) + 1, confirm=0).study.trials)
-        == len(stored) + 1
-    )
+    assert [view.name.partition(":")[0] for view in make_report(study).views] == ["Search", "Confirmed", "Retrained"]
+    assert len(nas.run_search(study="fixture", trials=len(stored) + 1, confirm=0).study.trials) == len(stored) + 1

@@ -44,9 +44,7 @@ def test_no_architecture_is_trained_twice_and_a_resume_repeats_nothing(sampler):
     assert len(set(keys(after))) == len(keys(after)) == 24
 
 
-@pytest.mark.parametrize(
-    ("sampler", "kind"), [("tpe", optuna.samplers.TPESampler), ("gp", optuna.samplers.GPSampler)]
-)
+@pytest.mark.parametrize(("sampler", "kind"), [("tpe", optuna.samplers.TPESampler), ("gp", optuna.samplers.GPSampler)])
 def test_a_pin_from_outside_the_space_leaves_stock_samplers_their_search_space(monkeypatch, sampler, kind):
     study, sizes = simulate(stub_settings(load_space(TINY_SPACE)), 12), []
     infer = kind.infer_relative_search_space
@@ -72,9 +70,7 @@ def test_the_default_sampler_beats_random_draws():
         study = simulate(stub_settings(load_space(TINY_SPACE), sampler=sampler, seed=seed), 12)
         return hypervolume(matrix(study.points, study.settings.objectives), np.array([90, 20, 1e6]))
 
-    assert median(volume("front", seed) for seed in range(2)) > max(
-        volume("random", seed) for seed in range(3)
-    )
+    assert median(volume("front", seed) for seed in range(2)) > max(volume("random", seed) for seed in range(3))
 
 
 def test_no_two_workers_get_near_twins():
@@ -95,8 +91,7 @@ def test_the_default_sampler_works_in_a_plain_optuna_study():
         trial = study.ask(candidates.distributions)
         candidate = candidates.option(trial.params).candidate
         study.tell(
-            trial,
-            [StubRunner().run(candidate.architecture, 0, "", None, None).score.error, candidate.costs.params],
+            trial, [StubRunner().run(candidate.architecture, 0, "", None, None).score.error, candidate.costs.params]
         )
     assert len({candidates.option(trial.params).candidate.key for trial in study.trials}) == 5
 
@@ -117,9 +112,7 @@ def test_a_candidate_over_a_limit_is_never_trained_and_uses_up_no_trial(sampler,
     assert [study.exclusion(point) for point in study.points[:3]] == ["over a limit"] * 3
 
 
-@pytest.mark.parametrize(
-    "objectives", [("error",), ("error", "macs"), ("error", "latency", "params", "macs")]
-)
+@pytest.mark.parametrize("objectives", [("error",), ("error", "macs"), ("error", "latency", "params", "macs")])
 def test_other_objectives(objectives):
     study, _ = run_stubbed(5, space=TINY_SPACE, sampler="front", objectives=objectives)
     assert study.front[0].error == min(point.error for point in study.points)
@@ -128,9 +121,7 @@ def test_other_objectives(objectives):
 
 @pytest.mark.parametrize("sampler", ["front", "tpe"])
 def test_a_space_with_nothing_new_left_ends_the_search(tmp_path, sampler):
-    (space := tmp_path / "few.toml").write_text(
-        "pins = []\n[all_blocks]\nlayers = [1, 3]\nwiring = ['dense', 'chain']"
-    )
+    (space := tmp_path / "few.toml").write_text("pins = []\n[all_blocks]\nlayers = [1, 3]\nwiring = ['dense', 'chain']")
     study, reason = run_stubbed(10, space=space, sampler=sampler)
     assert len(study.trials) == 3  # With one layer, dense and chain are the same graph.
     assert "nothing new" in reason

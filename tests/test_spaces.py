@@ -45,9 +45,7 @@ def test_compact_strides_further_on_larger_images():
 
 
 def test_settings_vary_for_all_blocks_for_each_or_for_one(tmp_path):
-    text = (
-        "[network]\nblocks = 2\n[all_blocks]\ngrowth = [8, 16]\n[each_block]\nlayers = {low = 2, high = 5}\n"
-    )
+    text = "[network]\nblocks = 2\n[all_blocks]\ngrowth = [8, 16]\n[each_block]\nlayers = {low = 2, high = 5}\n"
     space = space_from(tmp_path, text + "[block.2]\nlayers = 7")
     assert list(space.variables) == ["growth", "block1.layers"]
     built = space.build({"growth": 16, "block1.layers": 3})
@@ -55,9 +53,7 @@ def test_settings_vary_for_all_blocks_for_each_or_for_one(tmp_path):
 
 
 def test_a_users_rule_is_stored_without_its_code(tmp_path):
-    space = space_from(
-        tmp_path, '[all_blocks]\nwiring = "ends"\nlayers = 3', {"ends": lambda n, _: {0, n - 1}}
-    )
+    space = space_from(tmp_path, '[all_blocks]\nwiring = "ends"\nlayers = 3', {"ends": lambda n, _: {0, n - 1}})
     stored = Space.model_validate_json(space.model_dump_json())
     assert stored.build({}).blocks[0].sources == ((0,), (0, 1), (0, 2), (0, 3))
     with pytest.raises(InputError, match=r"rule 'ends'.*reader 2 reads"):

@@ -30,9 +30,7 @@ SMALL = resolve_architecture(FIXTURES / "small.json")
 def training_of(digits, recipe="fast", epochs=2, architecture=SMALL, seed=0):
     fit = digits.search_splits().fit
     chosen = choose_recipe(recipe, digits.info, len(fit), epochs)
-    return Training(
-        architecture, fit, digits.info.classes, chosen, count_steps(chosen, len(fit)), seed, False, False
-    )
+    return Training(architecture, fit, digits.info.classes, chosen, count_steps(chosen, len(fit)), seed, False, False)
 
 
 def error_after(digits, trainer):
@@ -45,9 +43,7 @@ def wired(family, layer="conv-relu"):
 
 
 def one_epoch(images, recipe, epoch=0, **options):
-    batches = Batches(
-        images, recipe, **({"seed": 0, "flips": False, "balanced": False, "device": CPU} | options)
-    )
+    batches = Batches(images, recipe, **({"seed": 0, "flips": False, "balanced": False, "device": CPU} | options))
     steps = range(epoch * batches.steps_per_epoch, (epoch + 1) * batches.steps_per_epoch)
     return map(torch.cat, zip(*((batches.choose(step), batches.load())[1] for step in steps), strict=True))
 
@@ -66,9 +62,7 @@ def test_the_papers_recipes_learn(digits, recipe):
 
 def test_the_papers_schedules():
     assert [rate_factor(RECIPES["shortnet"], e, 200) for e in (0, 74, 75, 149, 150)] == [1, 1, 0.5, 0.5, 0.25]
-    assert [rate_factor(RECIPES["densenet"], e, 300) for e in (149, 150, 225)] == pytest.approx(
-        [1, 0.1, 0.01]
-    )
+    assert [rate_factor(RECIPES["densenet"], e, 300) for e in (149, 150, 225)] == pytest.approx([1, 0.1, 0.01])
 
 
 def test_bfloat16_learns(digits):
@@ -139,9 +133,7 @@ def test_scoring_sees_the_images_as_they_are(digits):
 def test_a_diverged_loss_is_an_error(digits):
     training = training_of(digits, "densenet")
     with pytest.raises(TrainingError, match="diverged"):
-        error_after(
-            digits, Trainer(replace(training, recipe=training.recipe.model_copy(update={"rate": 1e20})), CPU)
-        )
+        error_after(digits, Trainer(replace(training, recipe=training.recipe.model_copy(update={"rate": 1e20})), CPU))
 
 
 @pytest.mark.parametrize("recipe", RECIPES)

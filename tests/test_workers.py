@@ -47,9 +47,7 @@ def states(study):
 
 
 def test_a_failed_trial_is_recorded_and_the_search_goes_on():
-    study, _ = run_stubbed(
-        6, runner=raising(torch.OutOfMemoryError("CUDA"), "shortnet1-43"), sampler="tpe", confirm=1
-    )
+    study, _ = run_stubbed(6, runner=raising(torch.OutOfMemoryError("CUDA"), "shortnet1-43"), sampler="tpe", confirm=1)
     assert states(study) == ["complete", "failed"] + ["complete"] * 4
     assert "out of memory" in study.trials[1].outcome.failure
     assert "out of memory" in nas.write_report().read_text()
@@ -62,9 +60,7 @@ def test_several_failures_in_a_row_stop_the_search():
 
 
 def test_a_network_no_better_than_guessing_is_kept_off_the_front():
-    study, _ = run_stubbed(
-        6, runner=Scripted(lambda name: name.startswith("net") and Outcome(score=stub_score(90)))
-    )
+    study, _ = run_stubbed(6, runner=Scripted(lambda name: name.startswith("net") and Outcome(score=stub_score(90))))
     assert study.front
     assert all(point.pinned for point in study.front)
 
@@ -132,9 +128,7 @@ def test_workers_never_run_the_same_trial_or_confirmation():
         worker.join()
     study = read()
     assert len(set(keys(study))) == len(study.attempts) == 10
-    assert (
-        len(set(trained)) == len(trained) == 10 + len(study.confirmations) == 10 + 2 * len(study.to_confirm)
-    )
+    assert len(set(trained)) == len(trained) == 10 + len(study.confirmations) == 10 + 2 * len(study.to_confirm)
 
 
 def test_workers_on_one_cpu_share_out_its_cores():

@@ -9,10 +9,7 @@ _DATA, _MACHINE = "Data", "Machine"
 
 Dataset = Annotated[
     str | None,
-    Option(
-        help="cifar10 (the default), cifar100, svhn, digits, or the path of your images.",
-        rich_help_panel=_DATA,
-    ),
+    Option(help="cifar10 (the default), cifar100, svhn, digits, or the path of your images.", rich_help_panel=_DATA),
 ]
 DataDir = Annotated[
     Path | None, Option(help="A folder with the data set, in place of a download.", rich_help_panel=_DATA)
@@ -22,17 +19,11 @@ ImageSize = Annotated[
 ]
 Flips = Annotated[
     bool | None,
-    Option(
-        "--flips/--no-flips",
-        help="Train on mirror images too. By default only CIFAR does.",
-        rich_help_panel=_DATA,
-    ),
+    Option("--flips/--no-flips", help="Train on mirror images too. By default only CIFAR does.", rich_help_panel=_DATA),
 ]
 Device = Annotated[
     str | None,
-    Option(
-        help="cpu, cuda, cuda:1, … By default the accelerator, if there is one.", rich_help_panel=_MACHINE
-    ),
+    Option(help="cpu, cuda, cuda:1, … By default the accelerator, if there is one.", rich_help_panel=_MACHINE),
 ]
 LatencyDevice = Annotated[
     str | None, Option(help="Where to time. By default where training runs.", rich_help_panel=_MACHINE)
@@ -42,11 +33,7 @@ LatencyBatch = Annotated[
 ]
 Storage = Annotated[
     str | None,
-    Option(
-        metavar="URL",
-        help="postgresql://… for several machines. Or set NAS_STORAGE.",
-        rich_help_panel=_MACHINE,
-    ),
+    Option(metavar="URL", help="postgresql://… for several machines. Or set NAS_STORAGE.", rich_help_panel=_MACHINE),
 ]
 StudyName = Annotated[str | None, Option(metavar="NAME", help="The study. Needless where there is only one.")]
 RunDir = Annotated[Path, Argument(metavar="RUN_DIR", help="The folder that retrain made.")]

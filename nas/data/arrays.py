@@ -63,17 +63,13 @@ def _as_bytes(origin: str, images: NDArray[Any]) -> Pixels:
     if images.ndim == 4 and images.shape[-1] == 1:
         images = images[..., 0]
     if images.ndim not in (3, 4) or images.shape[3:] > (4,) or images.dtype.kind not in "biuf":
-        raise InputError(
-            f"{origin}: images must be numbers of shape N×H×W, N×H×W×C or N×C×H×W, not {images.shape}."
-        )
+        raise InputError(f"{origin}: images must be numbers of shape N×H×W, N×H×W×C or N×C×H×W, not {images.shape}.")
     if images.dtype == np.uint8:
         return images
     low, high = images.min(initial=0), images.max(initial=0)
     white = 65535 if images.dtype == np.uint16 and high > 255 else 255 if high > 1 else 1
     if not 0 <= low <= high <= white:
-        raise InputError(
-            f"{origin}: pixels run from {low} to {high}. Give them from 0 to 1, or from 0 to 255."
-        )
+        raise InputError(f"{origin}: pixels run from {low} to {high}. Give them from 0 to 1, or from 0 to 255.")
     return (images.astype(np.float32) * (255 / white)).round().astype(np.uint8)
 
 
@@ -85,9 +81,5 @@ def _load(path: Path) -> dict[str, NDArray[Any]]:
             with np.load(path, allow_pickle=False) as arrays:
                 return dict(arrays)
     except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(
-            f"Cannot read {path}: {error}. Save it again with numpy.savez, without objects."
-        ) from None
-    raise InputError(
-        f"{path} unpacks to {size / 2**30:.1f} GiB, and the limit is {MAX_DATA_BYTES // 2**30} GiB."
-    )
+        raise InputError(f"Cannot read {path}: {error}. Save it again with numpy.savez, without objects.") from None
+    raise InputError(f"{path} unpacks to {size / 2**30:.1f} GiB, and the limit is {MAX_DATA_BYTES // 2**30} GiB.")

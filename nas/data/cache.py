@@ -17,9 +17,7 @@ def cached(name: str, files: Iterable[Path], decode: Callable[[], Images]) -> Im
     """What `decode` makes of `files`, in canonical order. There is one entry for each `name`."""
     entry = cache_dir() / "decoded" / f"{_digest(name)}.npz"
     stats = ((path, path.stat()) for path in files if path.exists())
-    signature = _digest(
-        [FORMAT, *((str(path), s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in stats)]
-    )
+    signature = _digest([FORMAT, *((str(path), s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in stats)])
     with suppress(OSError, EOFError, BadZipFile), np.load(entry) as stored:
         if stored["signature"] == signature:
             return Images(stored["pixels"], stored["labels"], stored["digests"])

@@ -30,9 +30,7 @@ class PublicData:
 
     def mirror_downloads(self) -> tuple[Download, ...]:
         host = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
-        return tuple(
-            Download(f"{host}/datasets/{self.mirror}/{s}-00000-of-00001.parquet") for s in self.counts
-        )
+        return tuple(Download(f"{host}/datasets/{self.mirror}/{s}-00000-of-00001.parquet") for s in self.counts)
 
 
 _CIFAR_HOST = "https://www.cs.toronto.edu/~kriz"
@@ -47,9 +45,7 @@ CATALOG = {
         counts={"train": 50_000, "test": 10_000},
         columns=("img", "label"),
         mirror="uoft-cs/cifar10/resolve/0b2714987fa478483af9968de7c934580d0bb9a2/plain_text",
-        originals=(
-            Download(f"{_CIFAR_HOST}/cifar-10-python.tar.gz", "md5:c58f30108f718f92721af3b95e74349a"),
-        ),
+        originals=(Download(f"{_CIFAR_HOST}/cifar-10-python.tar.gz", "md5:c58f30108f718f92721af3b95e74349a"),),
         fingerprints={
             "train": "d59acf989e068e709ce686cda292672c7b212c08d29d3d3e6d8c3aa99eba6a85",
             "test": "899683d46c3a8c66fd56e1af12202e69fe5a4517be10b0f68e04c78fe585c57c",
@@ -63,9 +59,7 @@ CATALOG = {
         counts={"train": 50_000, "test": 10_000},
         columns=("img", "fine_label"),
         mirror="uoft-cs/cifar100/resolve/aadb3af77e9048adbea6b47c21a81e47dd092ae5/cifar100",
-        originals=(
-            Download(f"{_CIFAR_HOST}/cifar-100-python.tar.gz", "md5:eb9058c3a382ffc7106e4002c42a8d85"),
-        ),
+        originals=(Download(f"{_CIFAR_HOST}/cifar-100-python.tar.gz", "md5:eb9058c3a382ffc7106e4002c42a8d85"),),
     ),
     "svhn": PublicData(
         name="svhn",

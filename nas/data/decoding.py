@@ -34,9 +34,7 @@ class Listing(NamedTuple):
     splits: dict[str, list[Item]]
 
 
-def decode(
-    items: Sequence[Item], size: int | None, progress: Progress = SILENT, *, native: int = 0
-) -> Images:
+def decode(items: Sequence[Item], size: int | None, progress: Progress = SILENT, *, native: int = 0) -> Images:
     """The items in their order, stretched to `size`. Without a size they must be `native` pixels square."""
     side = size or native
     check_fits(len(items), side)

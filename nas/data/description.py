@@ -40,18 +40,14 @@ class DataSource(Value):
         fields = self.model_dump()
         if dataset is not None and dataset not in BUILT_IN:
             if not Path(dataset).expanduser().exists():
-                raise InputError(
-                    f"'{dataset}' is neither a data set nor a path. {suggest(str(dataset), BUILT_IN)}"
-                )
+                raise InputError(f"'{dataset}' is neither a data set nor a path. {suggest(str(dataset), BUILT_IN)}")
             dataset = _absolute(dataset)
         # A folder that only the machine which began a study has must not stop the others.
         if dataset not in (None, self.dataset) or not Path(self.data_dir or ".").is_dir():
             fields["data_dir"] = None
         given = {"dataset": dataset, "data_dir": data_dir and _absolute(data_dir)}
         given_too = {"image_size": image_size, "flips": flips}
-        return self.parse(
-            fields | {k: v for k, v in (given | given_too).items() if v is not None}, "The data"
-        )
+        return self.parse(fields | {k: v for k, v in (given | given_too).items() if v is not None}, "The data")
 
 
 class DataInfo(Value):

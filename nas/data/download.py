@@ -39,9 +39,7 @@ def fetch_data(dataset: str, *, data_dir: str | Path | None = None, progress: Pr
                 _download(data, downloads, staging, progress)
                 staging.rename(folder)
             except (requests.RequestException, TimeoutError, ValueError) as error:
-                failures.append(
-                    f"{host}: {'no connection' if isinstance(error, requests.ConnectionError) else error}"
-                )
+                failures.append(f"{host}: {'no connection' if isinstance(error, requests.ConnectionError) else error}")
             finally:
                 shutil.rmtree(staging, ignore_errors=True)
     if not folder.is_dir():

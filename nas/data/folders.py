@@ -24,9 +24,7 @@ def list_folders(root: Path) -> Listing:
             raise InputError(f"{root} has class folders under val or test, but none under train. Add them.")
         splits = {"train": list(_by_class(root))}
     if not splits["train"]:
-        raise InputError(
-            f"{root} has no images in class folders, and no parquet files. Use a folder per class."
-        )
+        raise InputError(f"{root} has no images in class folders, and no parquet files. Use a folder per class.")
     return number_classes(splits)
 
 

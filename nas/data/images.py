@@ -33,8 +33,7 @@ class Images:
     def join(cls, parts: Sequence["Images"]) -> Self:
         """The parts as one, ordered by label and then by content."""
         pixels, labels, digests = (
-            np.concatenate([getattr(part, name) for part in parts])
-            for name in ("pixels", "labels", "digests")
+            np.concatenate([getattr(part, name) for part in parts]) for name in ("pixels", "labels", "digests")
         )
         return cls(pixels, labels, digests)[np.lexsort((digests, labels))]
 

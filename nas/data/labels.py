@@ -32,9 +32,7 @@ def number_classes(splits: Mapping[str, Labelled], names: Sequence[str] | None =
         return unicodedata.normalize("NFC", str(label))  # macOS stores accents decomposed.
 
     found = {label for _, label in splits.get("train", ())}
-    spelled = (
-        sorted(map(spell, found)) if any(isinstance(x, str) for x in found) else map(spell, sorted(found))
-    )
+    spelled = sorted(map(spell, found)) if any(isinstance(x, str) for x in found) else map(spell, sorted(found))
     numbers = {name: number for number, name in enumerate(dict.fromkeys(spelled))}
     if len(numbers) < 2:
         raise InputError(f"Training needs images of at least 2 classes, and this data has {len(numbers)}.")

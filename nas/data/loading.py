@@ -56,9 +56,7 @@ def load_data(source: DataSource, progress: Progress = SILENT) -> Data:
     if source.dataset in CATALOG:
         return _load_public(source, progress)
     if source.data_dir:
-        raise InputError(
-            f"--data-dir is for {', '.join(CATALOG)}. With --dataset {source.name}, leave it out."
-        )
+        raise InputError(f"--data-dir is for {', '.join(CATALOG)}. With --dataset {source.name}, leave it out.")
     return _load_listed(source, progress)
 
 
@@ -147,6 +145,4 @@ def _list_own(path: Path) -> tuple[Listing, list[Path]]:
 
 def _require_images(name: str, *parts: Images) -> None:
     if any(len(np.unique(part.labels)) < 2 for part in parts):
-        raise InputError(
-            f"{name} has too few distinct images to hold any back. Give at least 5 of each class."
-        )
+        raise InputError(f"{name} has too few distinct images to hold any back. Give at least 5 of each class.")

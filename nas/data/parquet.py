@@ -45,9 +45,7 @@ def read_rows(paths: Sequence[Path], image_column: str, label_column: str) -> La
         for row, (image, label) in enumerate(pairs):
             name, content = f"{path}, row {row}", image.get("bytes") if isinstance(image, dict) else image
             if not isinstance(content, bytes) or not isinstance(label, int | str):
-                raise InputError(
-                    f"{name} lacks its image's bytes, or a label that is a whole number or text."
-                )
+                raise InputError(f"{name} lacks its image's bytes, or a label that is a whole number or text.")
             rows.append((Item(name, content), label))
     return rows
 
@@ -75,9 +73,7 @@ def list_parquet(files: dict[str, list[Path]]) -> Listing:
 def _check_shards(paths: Sequence[Path]) -> None:
     for path in paths:
         if (match := re.search(r"-\d+-of-(\d+)", path.name)) and int(match[1]) > len(paths):
-            raise InputError(
-                f"{path} is one of {int(match[1])} shards, but there are {len(paths)}. Add the rest."
-            )
+            raise InputError(f"{path} is one of {int(match[1])} shards, but there are {len(paths)}. Add the rest.")
 
 
 def _schema(path: Path) -> pyarrow.Schema:

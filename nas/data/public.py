@@ -34,9 +34,7 @@ class _Found(NamedTuple):
     classes: Callable[[], tuple[str, ...] | None] = lambda: None
 
 
-def read_public(
-    data: PublicData, folder: Path, split: str, progress: Progress, *, keep: bool = True
-) -> PublicSplit:
+def read_public(data: PublicData, folder: Path, split: str, progress: Progress, *, keep: bool = True) -> PublicSplit:
     """One split. `keep` lets the cache have the decoded images."""
     if not folder.is_dir():
         raise InputError(f"--data-dir {folder} is not a folder.")
@@ -52,12 +50,8 @@ def read_public(
     def decode_rows() -> Images:
         rows = found.rows()
         if not rows or not {label for _, label in rows} <= set(range(data.num_classes)):
-            raise InputError(
-                f"{found.files[0]} is not {data.name}, whose labels are 0 to {data.num_classes - 1}."
-            )
-        return decode(
-            [item._replace(label=int(label)) for item, label in rows], None, progress, native=NATIVE_SIZE
-        )
+            raise InputError(f"{found.files[0]} is not {data.name}, whose labels are 0 to {data.num_classes - 1}.")
+        return decode([item._replace(label=int(label)) for item, label in rows], None, progress, native=NATIVE_SIZE)
 
     images = cached(f"{data.name} {folder} {split}", found.files, decode_rows) if keep else decode_rows()
     fingerprint = images.fingerprint()
@@ -81,9 +75,7 @@ def _find(data: PublicData, folder: Path, split: str) -> _Found | None:
     if not files:
         return None
     files = [path for path in files if path.parent == files[0].parent]
-    return _Found(
-        files, partial(read_rows, files, *data.columns), partial(class_names, files[0], data.columns[1])
-    )
+    return _Found(files, partial(read_rows, files, *data.columns), partial(class_names, files[0], data.columns[1]))
 
 
 def _holds(data: PublicData, path: Path) -> bool:

@@ -26,11 +26,7 @@ def link_weights(network: nn.Module, plan: Plan) -> tuple[tuple[tuple[float, ...
     means = {}
     for path, operation in weighted_operations(plan):
         if operation.segments:
-            links = (
-                network.get_parameter(f"{path}.weight")
-                .detach()
-                .split([c for _, c in operation.segments], dim=1)
-            )
+            links = network.get_parameter(f"{path}.weight").detach().split([c for _, c in operation.segments], dim=1)
             means[path.rpartition(".")[0]] = tuple(float(f"{link.abs().mean():.3g}") for link in links)
     return tuple(
         (

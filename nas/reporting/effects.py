@@ -37,9 +37,7 @@ def find_effects(study: Study) -> list[Effect]:
         return []
     frame = pd.concat([_as_numbers(frame[name]) for name in frame], axis=1)
     frame = frame.loc[:, (frame.count() >= _LEAST_TRIALS) & (frame.nunique() > 1)]
-    outcomes = pd.DataFrame(
-        matrix(points, ("error", "latency")), index=frame.index, columns=["error", "latency"]
-    )
+    outcomes = pd.DataFrame(matrix(points, ("error", "latency")), index=frame.index, columns=["error", "latency"])
     effects = []
     for name in frame:
         values = frame[name].dropna()
@@ -48,9 +46,7 @@ def find_effects(study: Study) -> list[Effect]:
         rounded = {str(key): float(f"{value:.4g}") for key, value in values.items()}
         effects.append(Effect(str(name), rounded, correlations["error"], correlations["latency"], chance))
     densities = [effect for effect in effects if effect.setting.endswith("density")]
-    others = sorted(
-        (effect for effect in effects if effect not in densities), key=lambda e: -abs(e.error) / e.chance
-    )
+    others = sorted((effect for effect in effects if effect not in densities), key=lambda e: -abs(e.error) / e.chance)
     return sorted(densities, key=lambda effect: effect.setting) + others[:_MOST_SETTINGS]
 
 
@@ -75,9 +71,7 @@ def hypervolume_progress(study: Study) -> list[tuple[float, float]]:
 def _settings(point: Point) -> dict[str, object]:
     """Without the params that the architecture does not use."""
     blocks, params = point.trial.candidate.architecture.blocks, point.trial.params
-    settings: dict[str, object] = {
-        f"block{n} density": density(block.sources) for n, block in enumerate(blocks, 1)
-    }
+    settings: dict[str, object] = {f"block{n} density": density(block.sources) for n, block in enumerate(blocks, 1)}
     for name, value in params.items():
         block, _, key = name.rpartition(".")
         absent = block and int(re.sub(r"\D", "", block)) > len(blocks)

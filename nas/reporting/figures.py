@@ -35,9 +35,7 @@ def pareto_figure(view: View, axis: Axis) -> Figure:
 
     lines = {"mode": "lines", "hoverinfo": "skip"}
     traces = [
-        lines
-        | positions(view.staircase(axis))
-        | {"name": "front", "line": {"shape": "hv", "color": INK, "width": 1.5}}
+        lines | positions(view.staircase(axis)) | {"name": "front", "line": {"shape": "hv", "color": INK, "width": 1.5}}
     ]
     if len(path := [marks[key] for key in view.path if key in marks]) > 1:
         style = {"dash": "dot", "color": FAMILY_STYLES[INTERPOLATION][0], "width": 2}
@@ -64,11 +62,7 @@ def pareto_figure(view: View, axis: Axis) -> Figure:
                 },
             }
             if any(mark.margin for mark in members):
-                trace["error_y"] = {
-                    "array": [mark.margin for mark in members],
-                    "color": colour,
-                    "thickness": 1.2,
-                }
+                trace["error_y"] = {"array": [mark.margin for mark in members], "color": colour, "thickness": 1.2}
             traces.append(trace)
     values = [axis.values[key] for key in marks]
     layout = layout_with(escape(axis.title, quote=False), view.error_title)
@@ -80,37 +74,22 @@ def pareto_figure(view: View, axis: Axis) -> Figure:
 def effects_figure(effects: Sequence[Effect]) -> Figure:
     def bars(name: str, colour: str, correlations: list[float]) -> Figure:
         opacity = [
-            1 if abs(value) > effect.chance else 0.35
-            for value, effect in zip(correlations, effects, strict=True)
+            1 if abs(value) > effect.chance else 0.35 for value, effect in zip(correlations, effects, strict=True)
         ]
         names = [escape(effect.setting, quote=False) for effect in effects]
         bar = {"type": "bar", "orientation": "h", "hovertemplate": "%{y}: %{x:.2f}"}
-        return bar | {
-            "name": name,
-            "x": correlations,
-            "y": names,
-            "marker": {"color": colour, "opacity": opacity},
-        }
+        return bar | {"name": name, "x": correlations, "y": names, "marker": {"color": colour, "opacity": opacity}}
 
     layout = layout_with("Rank correlation", "")
     layout["xaxis"] |= {"range": [-1, 1], "zeroline": True}
     layout["yaxis"] |= {"autorange": "reversed", "type": "category", "showgrid": False}
-    traces = [
-        bars("error", BLUE, [e.error for e in effects]),
-        bars("latency", ORANGE, [e.latency for e in effects]),
-    ]
+    traces = [bars("error", BLUE, [e.error for e in effects]), bars("latency", ORANGE, [e.latency for e in effects])]
     return {"data": traces, "layout": layout}
 
 
 def progress_figure(progress: Sequence[tuple[float, float]]) -> Figure:
-    trace = {
-        "x": [round(seconds / 60, 3) for seconds, _ in progress],
-        "y": [volume for _, volume in progress],
-    }
-    style = {
-        "mode": "lines+markers" if len(progress) < 100 else "lines",
-        "line": {"shape": "hv", "color": BLUE},
-    }
+    trace = {"x": [round(seconds / 60, 3) for seconds, _ in progress], "y": [volume for _, volume in progress]}
+    style = {"mode": "lines+markers" if len(progress) < 100 else "lines", "line": {"shape": "hv", "color": BLUE}}
     return {
         "data": [trace | style],
         "layout": layout_with("Minutes of training", "Hypervolume") | {"showlegend": False},
@@ -134,15 +113,10 @@ def _log_ticks(values: Sequence[float]) -> Figure:
     """Plotly's own would read "2, 5, 100, 2, 5"."""
     low, high = min(values, default=1) / 1.15, max(values, default=1) * 1.15
     for steps in ((1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8), (1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1,)):
-        ticks = [
-            tick for power in range(-3, 13) for step in steps if low <= (tick := step * 10.0**power) <= high
-        ]
+        ticks = [tick for power in range(-3, 13) for step in steps if low <= (tick := step * 10.0**power) <= high]
         if len(ticks) <= 8:
             break
-    return {
-        "tickvals": ticks,
-        "ticktext": [short_count(tick) if tick >= 1e4 else f"{tick:g}" for tick in ticks],
-    }
+    return {"tickvals": ticks, "ticktext": [short_count(tick) if tick >= 1e4 else f"{tick:g}" for tick in ticks]}
 
 
 def _labels(marks: Sequence[Mark], axis: Axis, values: Sequence[float]) -> list[Figure]:
@@ -153,7 +127,8 @@ def _labels(marks: Sequence[Mark], axis: Axis, values: Sequence[float]) -> list[
         is_right = value**2 > min(values) * max(values)
         labels.append({
             "text": escape(mark.name, quote=False), "x": math.log10(value), "y": mark.error,
-            "ax": -14 if is_right else 14, "ay": (-26, 26, -48, 48)[index % 4], "xanchor": "right" if is_right else "left",
+            "ax": -14 if is_right else 14, "xanchor": "right" if is_right else "left",
+            "ay": (-26, 26, -48, 48)[index % 4],
             "arrowhead": 0, "arrowwidth": 1, "arrowcolor": "#8b95a1", "standoff": 7,
             "bgcolor": "rgba(255,255,255,0.75)", "font": {"weight": 600 if mark.pinned else 400},
         })  # fmt: skip

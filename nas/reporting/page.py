@@ -25,12 +25,10 @@ def render(report: Report) -> str:
         "trials": to_jsonable_python(report.trials),
         "firstShown": report.first_shown,
         "views": [
-            [{"title": axis.title, "figure": pareto_figure(view, axis)} for axis in view.axes]
-            for view in report.views
+            [{"title": axis.title, "figure": pareto_figure(view, axis)} for axis in view.axes] for view in report.views
         ],
         "settings": [
-            {"name": each.setting, "values": [each.values.get(key) for key in keys]}
-            for each in report.effects
+            {"name": each.setting, "values": [each.values.get(key) for key in keys]} for each in report.effects
         ],
         "effects": effects_figure(report.effects),
         "progress": progress_figure(report.progress),

@@ -68,8 +68,7 @@ class Report:
 def make_report(study: Study) -> Report:
     front = set(study.front)
     best_runs = {
-        run.key: run
-        for run in sorted(study.runs, key=lambda run: (run.split == "test", run.epochs, -run.seed))
+        run.key: run for run in sorted(study.runs, key=lambda run: (run.split == "test", run.epochs, -run.seed))
     }
     shown = pick(study.front, study.settings.objectives, "knee") if front else next(iter(study.points), None)
     return Report(

@@ -59,9 +59,7 @@ def retrained_groups(study: Study) -> list[list[Retrained]]:
 def ranking_agreement(study: Study, group: Sequence[Retrained]) -> str | None:
     """How well the short runs foretold the order of the retrained networks."""
     short = {point.key: point.error for point in study.points if point.error is not None}
-    known = [
-        (short[each.first.key], -each.first.params, each.error) for each in group if each.first.key in short
-    ]
+    known = [(short[each.first.key], -each.first.params, each.error) for each in group if each.first.key in short]
     pairs = [(a, b) for a, b in combinations(known, 2) if a[2] != b[2]]
     if not pairs:
         return None

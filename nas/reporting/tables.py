@@ -21,9 +21,7 @@ Row = dict[str, str]
 
 def short_count(count: float) -> str:
     size, suffix = next(
-        (size, suffix)
-        for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k"), (1, ""))
-        if count >= size * 0.9995
+        (size, suffix) for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k"), (1, "")) if count >= size * 0.9995
     )
     return f"{count / size:.3g}{suffix}"
 
@@ -48,9 +46,7 @@ def describe_point(point: Point) -> str:
 def front_rows(study: Study, setup: Setup | None = None) -> list[Row]:
     front = study.front
     if setup:
-        front = front_of(
-            [p for p in study.points_in(setup) if not study.exclusion(p)], study.settings.objectives
-        )
+        front = front_of([p for p in study.points_in(setup) if not study.exclusion(p)], study.settings.objectives)
     return [
         {
             "trial": str(point.trial.number),
@@ -85,11 +81,7 @@ def comparison_rows(group: Sequence[Retrained]) -> list[Row]:
 
 def class_rows(run: RunResult) -> list[Row]:
     return [
-        {
-            "class": each.name,
-            "images": str(each.count),
-            "recall %": "" if each.recall is None else f"{each.recall:.1f}",
-        }
+        {"class": each.name, "images": str(each.count), "recall %": "" if each.recall is None else f"{each.recall:.1f}"}
         for each in run.classes
     ]
 
@@ -120,11 +112,7 @@ def write_comparison(runs: Sequence[RunResult], folder: Path) -> Path:
             "seeds": len(each.runs),
             **_interval(f"{'test' if each.first.split == 'test' else 'val'}_error", each.error, each.margin),
             "compared_with": group[0].first.name,
-            **_interval(
-                "difference",
-                gap.mean if (gap := each.difference) else None,
-                gap.margin if gap else None,
-            ),
+            **_interval("difference", gap.mean if (gap := each.difference) else None, gap.margin if gap else None),
             "beyond_noise": gap.is_clear if gap else None,
             "latency_ms": each.latency,
             "params": each.first.params,
@@ -140,8 +128,7 @@ def write_comparison(runs: Sequence[RunResult], folder: Path) -> Path:
 def _interval(column: str, centre: float | None, margin: float | None) -> dict[str, float | None]:
     ends = {"": 0, "_low": margin and -margin, "_high": margin}
     return {
-        column + end: None if centre is None or step is None else round(centre + step, 4)
-        for end, step in ends.items()
+        column + end: None if centre is None or step is None else round(centre + step, 4) for end, step in ends.items()
     }
 
 
@@ -152,8 +139,6 @@ def _plus_minus(margin: float | None) -> str:
 def _write_csv(path: Path, frame: pd.DataFrame) -> None:
     def as_text(cell: Any) -> Any:
         """A spreadsheet runs a cell that starts like a formula."""
-        return (
-            f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
-        )
+        return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
     write_whole(path, frame.map(as_text).to_csv(index=False, lineterminator="\n"))

@@ -46,20 +46,18 @@ def _judge(study: Study, name: str, pin: Point | None, comparison: Comparison) -
         return Verdict(
             name,
             "no result",
-            f"{name} failed: {failure}." if failure else f"{name} has not been trained yet.",
+            f"{name} failed: {failure}."
+            if failure
+            else f"{name} has not been trained yet. Search on, with more --trials if need be.",
         )
     subject = name if name == pin.name else f"{name}, which is the same architecture as {pin.name},"
     if pin in study.front:
         return Verdict(
-            name,
-            "on the front",
-            f"{subject} is on the front: no network found is as good in every objective.",
+            name, "on the front", f"{subject} is on the front: no network found is as good in every objective."
         )
     exclusion = study.exclusion(pin)
     opening = (
-        f"{subject} is {exclusion}, and so is not on the front."
-        if exclusion
-        else f"{subject} is not on the front."
+        f"{subject} is {exclusion}, and so is not on the front." if exclusion else f"{subject} is not on the front."
     )
     rivals = study.rivals(pin)
     if not rivals:
@@ -68,7 +66,10 @@ def _judge(study: Study, name: str, pin: Point | None, comparison: Comparison) -
     rival = next((rival for rival in rivals if comparison.difference(rival.key, pin.key)), rivals[0])
     kind, finding = _finding(comparison.difference(rival.key, pin.key))
     assert rival.error is not None
-    lead = f"{rival.name} (trial {rival.trial.number}) {_savings(rival, pin)}, and its error in the search was {pin.error - rival.error:.1f} points lower."
+    lead = (
+        f"{rival.name} (trial {rival.trial.number}) {_savings(rival, pin)}, "
+        f"and its error in the search was {pin.error - rival.error:.1f} points lower."
+    )
     return Verdict(name, kind, f"{opening} {lead} {finding}", rival.name)
 
 
@@ -86,8 +87,9 @@ def _finding(difference: Difference | None) -> tuple[Kind, str]:
         return "beaten", f"{found}, which is beyond noise."
     if difference.is_clear:
         return "holds up", f"{found}, which is beyond noise: its lead in the search was luck."
-    cure = f"about {difference.seeds_needed} seeds would settle a difference of this size (--confirm {difference.seeds_needed})"
-    if not difference.seeds_needed:
+    if needed := difference.seeds_needed:
+        cure = f"about {needed} seeds would settle a difference of this size (--confirm {needed})"
+    else:
         cure = f"even {MOST_SEEDS} seeds would not settle so small a difference on this many images"
     return "can't tell", f"{found}. Can't tell at this budget: {cure}."
 
@@ -101,7 +103,5 @@ def _savings(rival: Point, pin: Point) -> str:
         return same if factor < _SAME_COST else (better if ours < theirs else worse).format(f"{factor:.1f}×")
 
     speed = compare("latency", "is about as fast", "is {} faster", "is {} slower")
-    size = compare(
-        "params", "has about as many parameters", "has {} fewer parameters", "has {} more parameters"
-    )
+    size = compare("params", "has about as many parameters", "has {} fewer parameters", "has {} more parameters")
     return " and ".join(filter(None, (speed, size)))

@@ -66,9 +66,7 @@ def _search_view(study: Study) -> View:
     settings, front = study.settings, set(study.front)
     # A pin stands in for its twin on the path.
     pins = {pin.twin_key: pin.key for pin in settings.pins}
-    path = tuple(
-        pins.get(each.twin_key, each.key) for each, _ in settings.space.path(settings.data.image_size)
-    )
+    path = tuple(pins.get(each.twin_key, each.key) for each, _ in settings.space.path(settings.data.image_size))
     marks = []
     for point in study.points:
         if point.error is not None:
@@ -130,13 +128,9 @@ def _retrained_view(study: Study, search: View, group: list[Retrained]) -> View:
     # The study's timings come from one round, but hold only for its own image size and classes.
     shape = first.data.image_size, len(first.data.classes)
     same_shape = shape == (study.settings.data.image_size, len(study.settings.data.classes))
-    axes = [
-        axis for axis in search.axes[:-2] if same_shape and all(mark.key in axis.values for mark in marks)
-    ]
+    axes = [axis for axis in search.axes[:-2] if same_shape and all(mark.key in axis.values for mark in marks)]
     if not axes:
-        timed = {
-            each.first.key: each.latency for each in group if each.first.latency_setup == first.latency_setup
-        }
+        timed = {each.first.key: each.latency for each in group if each.first.latency_setup == first.latency_setup}
         axes = [Axis(f"Latency in ms: {first.latency_setup.label}", timed)]
     axes.append(Axis("Parameters", {each.first.key: each.first.params for each in group}))
     axes.append(Axis("MACs", {each.first.key: each.first.macs for each in group}))
@@ -144,6 +138,4 @@ def _retrained_view(study: Study, search: View, group: list[Retrained]) -> View:
     name = f"Retrained: {first.split}, {first.epochs:g} epochs of {first.recipe.name}"
     if first.data.fingerprint != study.settings.data.fingerprint:
         name += f" on {first.data.name}"
-    return View(
-        name, f"Retrained {first.split} error, %", note, marks, axes, table=tuple(comparison_rows(group))
-    )
+    return View(name, f"Retrained {first.split} error, %", note, marks, axes, table=tuple(comparison_rows(group)))

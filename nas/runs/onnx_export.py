@@ -65,12 +65,8 @@ def _check(serialised: bytes, model: Classifier) -> None:
 
     session = onnxruntime.InferenceSession(serialised, providers=["CPUExecutionProvider"])
     for batch in (1, 5):
-        images = torch.rand(
-            batch, 3, model.image_size, model.image_size, generator=torch.Generator().manual_seed(0)
-        )
+        images = torch.rand(batch, 3, model.image_size, model.image_size, generator=torch.Generator().manual_seed(0))
         expected = model(images).numpy()
         gap = np.abs(session.run(None, {"images": images.numpy()})[0] - expected).max()
         if not gap <= TOLERANCE * max(1, np.abs(expected).max()):
-            raise TrainingError(
-                f"ONNX Runtime's logits differ from PyTorch's by {gap:.2g}, so no file was written."
-            )
+            raise TrainingError(f"ONNX Runtime's logits differ from PyTorch's by {gap:.2g}, so no file was written.")

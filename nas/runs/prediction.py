@@ -18,9 +18,7 @@ class Prediction(NamedTuple):
     probability: float
 
 
-def classify(
-    run_dir: str | Path, images: Sequence[str | Path], *, device: str | None = None
-) -> list[Prediction]:
+def classify(run_dir: str | Path, images: Sequence[str | Path], *, device: str | None = None) -> list[Prediction]:
     """The likeliest class of each file. The images are prepared by the same code as in training."""
     if not images:
         raise InputError("Give at least one image.")
@@ -28,6 +26,4 @@ def classify(
     channels_last(model, choose_device(device))
     pixels = decode([Item(str(path), path) for path in paths], model.image_size).pixels
     probabilities, labels = logits_of(model, pixels).softmax(1).max(1)
-    return list(
-        map(Prediction, paths, (model.classes[label] for label in labels.tolist()), probabilities.tolist())
-    )
+    return list(map(Prediction, paths, (model.classes[label] for label in labels.tolist()), probabilities.tolist()))

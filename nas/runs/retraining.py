@@ -90,25 +90,20 @@ def run_retrain(*, progress: Progress = SILENT, **options: Any) -> Retraining:
         batch = request.latency_batch
         if batch is None:
             batch = study.settings.setup.batch if study else DEFAULT_BATCH
-        timer = Timer(latency_device, batch, len(data.info.classes), data.info.image_size)
-        home = (
-            Path(request.out).expanduser() if request.out else study.location.folder / RUNS if study else RUNS
-        )
+        timer = Timer(latency_device, batch, len(data.info.classes), data.info.image_size, progress)
+        home = Path(request.out).expanduser() if request.out else study.location.folder / RUNS if study else RUNS
         runs = _plan_runs(request, architectures, data, home)
 
         first, results = runs[0], {}
         due = [run for run in runs if not run.folder.finished()]
         estimates = {run.settings.key: run for run in due}
-        seconds = {
-            key: estimate_seconds(run.training, device, len(run.held_back)) for key, run in estimates.items()
-        }
+        seconds = {key: estimate_seconds(run.training, device, len(run.held_back)) for key, run in estimates.items()}
         progress.say(
             f"Training {', '.join(architecture.name for architecture in architectures)} with {request.seeds} "
             f"seed{'s' * (request.seeds > 1)} for the {first.settings.conditions}."
         )
-        progress.say(
-            f"On {describe_device(device)}: about {duration(sum(seconds[run.settings.key] for run in due))} from the start."
-        )
+        total = sum(seconds[run.settings.key] for run in due)
+        progress.say(f"On {describe_device(device)}: about {duration(total)} from the start.")
         for run in runs:
             results[run.folder.path] = result = run.complete(device, timer, progress)
             progress.say(f"{result.name}, seed {result.seed}: {result.score.error:.2f}% {result.split} error")
@@ -125,9 +120,7 @@ def _architectures(request: RetrainRequest, study: Study | None) -> Sequence[Arc
     if study:
         which = request.pick or (None if request.names_points or request.archs else "knee")
         if (which or request.front) and not study.front:
-            raise InputError(
-                f"The study '{study.location.name}' has no front yet. Search on, or give --trial N."
-            )
+            raise InputError(f"The study '{study.location.name}' has no front yet. Search on, or give --trial N.")
         points = [study.point(number) for number in request.trials] + study.front * request.front
         if which:
             picks = {name: name for name in get_args(Pick)}
@@ -140,9 +133,7 @@ def _architectures(request: RetrainRequest, study: Study | None) -> Sequence[Arc
 
 def _load_data(request: RetrainRequest, study: Study | None, progress: Progress) -> Data:
     source = study.settings.source if study else DataSource()
-    data = load_data(
-        source.changed(request.dataset, request.data_dir, request.image_size, request.flips), progress
-    )
+    data = load_data(source.changed(request.dataset, request.data_dir, request.image_size, request.flips), progress)
     if study and request.dataset is None and data.info.fingerprint != study.settings.data.fingerprint:
         raise InputError(
             f"The study searched on {study.settings.data.label}, and these are other images: {data.info.label}. "
@@ -164,9 +155,7 @@ def _splits(data: Data, validate: bool) -> tuple[DataInfo, Images, Images]:
     )
 
 
-def _plan_runs(
-    request: RetrainRequest, architectures: Sequence[Architecture], data: Data, home: Path
-) -> list[Run]:
+def _plan_runs(request: RetrainRequest, architectures: Sequence[Architecture], data: Data, home: Path) -> list[Run]:
     info, images, held_back = _splits(data, request.validate)
     recipe = choose_recipe(request.recipe, info, len(images), request.epochs)
     split, runs = "validation" if request.validate else "test", {}

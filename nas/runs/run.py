@@ -38,14 +38,7 @@ class Run:
         info, recipe = self.settings.data, self.settings.recipe
         steps = count_steps(recipe, len(self.images))
         return Training(
-            self.architecture,
-            self.images,
-            info.classes,
-            recipe,
-            steps,
-            self.settings.seed,
-            info.flips,
-            info.balanced,
+            self.architecture, self.images, info.classes, recipe, steps, self.settings.seed, info.flips, info.balanced
         )
 
     def complete(self, device: torch.device, timer: Timer, progress: Progress) -> RunResult:

@@ -30,14 +30,12 @@ class Option(NamedTuple):
 class Candidates:
     """A space at one image size and number of classes."""
 
-    def __init__(
-        self, space: Space, num_classes: int, image_size: int, training_size: int | None = None
-    ) -> None:
+    def __init__(self, space: Space, num_classes: int, image_size: int, training_size: int | None = None) -> None:
         self.space, self._num_classes, self._image_size = space, num_classes, image_size
         self._training_size = training_size or image_size
         self.distributions = {name: _distribution(variable) for name, variable in space.variables.items()}
         self.last_refusal = ""
-        self._cached_option = lru_cache(maxsize=8192)(self._option)
+        self._cached_option = lru_cache(maxsize=1024)(self._option)
 
     def of(self, architecture: Architecture) -> Candidate:
         if self._training_size != self._image_size:

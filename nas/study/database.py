@@ -113,18 +113,14 @@ class SQLite(Database):
     def _explain(self, cause: BaseException | None) -> Exception:
         if isinstance(cause, sqlite3.OperationalError):
             return OSError(f"Cannot use {self._path}: {cause}. Mend that, and run the same command again.")
-        return InputError(
-            f"{self._path} is damaged ({cause}). Restore it, or start a study with another name."
-        )
+        return InputError(f"{self._path} is damaged ({cause}). Restore it, or start a study with another name.")
 
 
 class PostgreSQL(Database):
     def __init__(self, server: Server) -> None:
         super().__init__()
         if not find_spec("psycopg"):
-            raise InputError(
-                '--storage needs the postgresql extra: pip install ".[postgresql]" in the checkout.'
-            )
+            raise InputError('--storage needs the postgresql extra: pip install ".[postgresql]" in the checkout.')
         self._server, self._reached = server, False
         password = {"password": server.password} if server.password else {}
         # Keep-alives free the lock of a machine that vanished without closing its connection.
@@ -142,9 +138,7 @@ class PostgreSQL(Database):
 
     def now(self) -> float:
         return float(
-            self._connection.execute(
-                sqlalchemy.text("SELECT extract(epoch FROM clock_timestamp())")
-            ).scalar_one()
+            self._connection.execute(sqlalchemy.text("SELECT extract(epoch FROM clock_timestamp())")).scalar_one()
         )
 
     def close(self) -> None:
@@ -155,9 +149,7 @@ class PostgreSQL(Database):
     def _lock(self) -> Iterator[None]:
         with self._lock_engine.begin() as self._connection:
             self._reached = True
-            self._connection.execute(
-                sqlalchemy.text("SELECT pg_advisory_xact_lock(:key)"), {"key": _ADVISORY_KEY}
-            )
+            self._connection.execute(sqlalchemy.text("SELECT pg_advisory_xact_lock(:key)"), {"key": _ADVISORY_KEY})
             yield
 
     def _is_outage(self, error: BaseException) -> bool:

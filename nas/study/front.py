@@ -87,4 +87,4 @@ def dominators(point: Point, others: Sequence[Point], objectives: Sequence[Objec
     """Those of `others`, in their order, that are nowhere worse than `point` and somewhere better."""
     values, own = matrix(others, objectives), matrix([point], objectives)
     better = (values <= own).all(1) & (values < own).any(1)
-    return [others[index] for index in np.flatnonzero(better)]
+    return [others[index] for index in np.flatnonzero(better).tolist()]

@@ -33,11 +33,7 @@ class Server:
         except (ArgumentError, ValueError):
             url = None
         # A stray "@" would make a part of the password pass for the host.
-        if (
-            not url
-            or not url.drivername.startswith("postgres")
-            or text.count("@") > (url.username is not None)
-        ):
+        if not url or not url.drivername.startswith("postgres") or text.count("@") > (url.username is not None):
             raise InputError(
                 "--storage must look like postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with any @ in the "
                 "password written as %40. Leave it out to use SQLite."
@@ -45,8 +41,7 @@ class Server:
         password = url.password or next(iter(url.normalized_query.get("password", ())), None)
         query = {name: value for name, value in url.query.items() if name != "password"}
         return cls(
-            URL.create("postgresql+psycopg", url.username, None, url.host, url.port, url.database, query),
-            password,
+            URL.create("postgresql+psycopg", url.username, None, url.host, url.port, url.database, query), password
         )
 
     def __str__(self) -> str:

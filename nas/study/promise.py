@@ -59,9 +59,7 @@ class Promise:
 
         # The front is that of the modelled errors, so a lucky seed does not hide the region behind it.
         # Running trials count as if they had come out as expected.
-        known = [
-            other.option for other in seen if other.error is not None or other.state == TrialState.RUNNING
-        ]
+        known = [other.option for other in seen if other.error is not None or other.state == TrialState.RUNNING]
         known_costs, excess = self._log_costs(known)
         rows = np.column_stack([self._error_of(known)[0], known_costs])
         rows[excess > 0, 0] = guessing_error
@@ -75,9 +73,7 @@ class Promise:
         self._samples = self._random.uniform(
             np.minimum(spanned.min(0), high) - _COST_MARGIN, high, (_COST_SAMPLES, len(costs))
         )
-        covered = np.column_stack(
-            [_covers(self._front[:, 1:], self._samples).T, np.ones(_COST_SAMPLES, bool)]
-        )
+        covered = np.column_stack([_covers(self._front[:, 1:], self._samples).T, np.ones(_COST_SAMPLES, bool)])
         self._levels = np.append(self._front[:, 0].clip(max=guessing_error), guessing_error)
         self._level_of_sample = np.eye(len(self._levels), dtype=np.float32)[covered.argmax(1)]
 
@@ -110,9 +106,7 @@ class Promise:
             {"latency": latency, "params": option.candidate.costs.params, "macs": option.candidate.costs.macs}
             for option, latency in zip(options, self._latency.predict(options), strict=True)
         ]
-        excess = [
-            self._limits.excess(row if self._knows_latency else row | {"latency": None}) for row in rows
-        ]
+        excess = [self._limits.excess(row if self._knows_latency else row | {"latency": None}) for row in rows]
         return np.log([[row[cost] for cost in self._costs] for row in rows]), np.array(excess)
 
 

@@ -59,12 +59,8 @@ class Proposer:
         path = list(self._settings.space.path(self._settings.data.image_size))
         params = {architecture.key: params for architecture, params in path}
         pins = [as_option(self.candidates.of(pin), params.get(pin.key)) for pin in self._settings.pins]
-        between = (
-            as_option(_named(self.candidates.of(architecture)), params) for architecture, params in path
-        )
-        return pins + [
-            option for option in between if self._is_new(option, set()) and not self._excess(option)
-        ]
+        between = (as_option(_named(self.candidates.of(architecture)), params) for architecture, params in path)
+        return pins + [option for option in between if self._is_new(option, set()) and not self._excess(option)]
 
     def propose(self, study: Study, setup: Setup) -> Trial:
         """A trial that the study lacks, not yet stored. `setup` is that of the worker who asks."""
@@ -80,9 +76,7 @@ class Proposer:
             params, notes = self._ask(study, latencies, random)
             model = None
             if self._settings.limits.latency and latencies:
-                timed = (
-                    self._remember(trial)[0] for trial in study.attempts if trial.candidate.key in latencies
-                )
+                timed = (self._remember(trial)[0] for trial in study.attempts if trial.candidate.key in latencies)
                 model = TimeModel([(option, latencies[option.candidate.key]) for option in timed])
             option = self.nearest_allowed(params, taken, random, model)
         return Trial(number, "running", _named(option.candidate), params=option.params, sampler_notes=notes)
@@ -109,17 +103,14 @@ class Proposer:
                 f"{math.exp(least):.2f} times over. Raise them, or give a space with smaller networks."
             )
         raise NothingLeftError(
-            f"The space has nothing new left in it{' within the limits' * bool(limits.given)}.",
-            is_exhausted=True,
+            f"The space has nothing new left in it{' within the limits' * bool(limits.given)}.", is_exhausted=True
         )
 
     def quickest(self) -> Option:
         """About the quickest network within the counted limits, by a guess from its costs."""
         random, guess = Random(0), TimeModel([])
         start = self.nearest_allowed(self._settings.space.draw(random), set(), random)
-        options = self._descend(
-            start.params, random, lambda o: math.inf if self._excess(o) else guess.predict([o])[0]
-        )
+        options = self._descend(start.params, random, lambda o: math.inf if self._excess(o) else guess.predict([o])[0])
         return min(options, key=lambda scored: scored[1])[0]
 
     def _descend(
@@ -150,14 +141,10 @@ class Proposer:
         hoped = float(latency.predict([option], optimism=2)[0]) if latency else None
         return self._settings.limits.excess({"params": costs.params, "macs": costs.macs, "latency": hoped})
 
-    def _ask(
-        self, study: Study, latencies: dict[str, float], random: Random
-    ) -> tuple[Params, dict[str, Any]]:
+    def _ask(self, study: Study, latencies: dict[str, float], random: Random) -> tuple[Params, dict[str, Any]]:
         with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
             sampler = self._sampler(random.getrandbits(31))
-            memory = optuna.create_study(
-                sampler=sampler, directions=["minimize"] * len(self._settings.objectives)
-            )
+            memory = optuna.create_study(sampler=sampler, directions=["minimize"] * len(self._settings.objectives))
             for trial in study.attempts if self._settings.sampler != "random" else ():
                 frozen = self._as_optuna(trial, latencies.get(trial.candidate.key))
                 usable = trial.params and math.inf not in (frozen.values or ())
@@ -191,9 +178,7 @@ class Proposer:
             known = {"error": outcome.score.error, "latency": latency or math.inf, **costs._asdict()}
             state, values = TrialState.COMPLETE, [known[objective] for objective in self._settings.objectives]
             attributes["train_seconds"] = outcome.train_seconds
-            if (
-                self._settings.sampler != "front"
-            ):  # The front is judged on a log scale of costs, so tell them that.
+            if self._settings.sampler != "front":  # The front is judged on a log scale of costs, so tell them that.
                 values[1:] = map(math.log, values[1:])
         return create_trial(
             state=state,

@@ -76,8 +76,4 @@ class RunRecord(Value):
 
 
 Record = TimingRecord | ConfirmationRecord | RunRecord
-RECORD_TYPES: dict[str, type[Record]] = {
-    "timing": TimingRecord,
-    "confirmation": ConfirmationRecord,
-    "run": RunRecord,
-}
+RECORD_TYPES: dict[str, type[Record]] = {"timing": TimingRecord, "confirmation": ConfirmationRecord, "run": RunRecord}

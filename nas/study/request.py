@@ -13,15 +13,7 @@ import torch
 from nas.data.catalog import NATIVE_SIZE
 from nas.data.loading import Data
 from nas.scores import guessing_error
-from nas.study.settings import (
-    ACCELERATOR_IMAGES,
-    CPU_IMAGES,
-    Budget,
-    Limits,
-    Objective,
-    SamplerName,
-    StudySettings,
-)
+from nas.study.settings import ACCELERATOR_IMAGES, CPU_IMAGES, Budget, Limits, Objective, SamplerName, StudySettings
 from nas.timing.setup import Setup
 from search_spaces.errors import InputError, look_up
 from search_spaces.presets import ArchitectureLike, distinct_by_name, resolve_architecture
@@ -78,9 +70,7 @@ class Request:
     def choices(self, space: Space, stored: StudySettings | None) -> dict[str, object]:
         """The settings that need no data, so that a mistake in them is found before any is loaded."""
         if self.max_latency is not None and self.latency_batch is None and not stored:
-            raise InputError(
-                "--max-latency needs --latency-batch with it: a limit for 1 image is not one for 100."
-            )
+            raise InputError("--max-latency needs --latency-batch with it: a limit for 1 image is not one for 100.")
         given = {
             "latency": self.max_latency,
             "params": _quantity("--max-params", self.max_params, _COUNT_UNITS, "500k or 2M"),
@@ -109,7 +99,7 @@ class Request:
         info, splits = data.info, data.search_splits()
         may_halve = space.half_resolution and info.official is not None and info.image_size >= NATIVE_SIZE
         half = _first(
-            self.half_resolution, stored and stored.budget.half_resolution, may_halve and device.type == "cpu"
+            self.half_resolution, stored.budget.half_resolution if stored else None, may_halve and device.type == "cpu"
         )
         if stored and self.epochs is None:
             budget = stored.budget.model_copy(update={"half_resolution": half})
@@ -117,12 +107,7 @@ class Request:
             images = CPU_IMAGES if device.type == "cpu" else ACCELERATOR_IMAGES
             budget = Budget.of(data, half_resolution=half, images=images, epochs=self.epochs)
         counts = tuple(np.bincount(splits.select.labels).tolist())
-        return {
-            "data": info,
-            "budget": budget,
-            "setup": setup,
-            "guessing_error": guessing_error(counts, info.balanced),
-        }
+        return {"data": info, "budget": budget, "setup": setup, "guessing_error": guessing_error(counts, info.balanced)}
 
 
 def _first(given: T | None, stored: T | None, default: T) -> T:
@@ -138,9 +123,7 @@ def _objectives(written: str | Sequence[str]) -> tuple[Objective, ...]:
     return tuple(name for name in known if name in chosen)
 
 
-def _quantity(
-    option: str, written: str | float | None, units: Mapping[str, float], examples: str
-) -> float | None:
+def _quantity(option: str, written: str | float | None, units: Mapping[str, float], examples: str) -> float | None:
     if written is None:
         return None
     match = re.fullmatch(r"(\d+\.?\d*(?:e\+?\d+)?|\.\d+)\s*([a-z]*)", str(written).strip().lower())

@@ -26,7 +26,7 @@ def time_study(
     with open_study(study, storage) as opened:
         settings = opened.read().settings
         batch = settings.setup.batch if latency_batch is None else latency_batch
-        timer = Timer(device, batch, len(settings.data.classes), settings.data.image_size)
+        timer = Timer(device, batch, len(settings.data.classes), settings.data.image_size, progress)
         complete_timings(opened, timer, progress)
         write_outputs(timed := opened.read())
         return timed, timer.setup
@@ -40,9 +40,8 @@ def complete_timings(storage: Storage, timer: Timer, progress: Progress) -> None
         start = time.monotonic()
         storage.append(TimingRecord(key=point.key, setup=setup, timing=timer.time(point.architecture)))
         if done == 1:
-            progress.say(
-                f"Timing {len(missing)} networks on {setup.label}: about {duration(len(missing) * (time.monotonic() - start))}."
-            )
+            seconds = len(missing) * (time.monotonic() - start)
+            progress.say(f"Timing {len(missing)} networks on {setup.label}: about {duration(seconds)}.")
         progress.advance("Timing", done, len(missing))
     while members := closing_round(study := storage.read(), setup):
         progress.say(f"Timing the pins and the front again, {len(members)} networks in one round.")

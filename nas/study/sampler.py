@@ -44,26 +44,20 @@ class FrontSampler(optuna.samplers.BaseSampler):
         self._guessing_error, self._limits, self._seed = guessing_error, limits or Limits(), seed
         self._stored: dict[str, Option] = {}
 
-    def infer_relative_search_space(
-        self, study: optuna.Study, trial: FrozenTrial
-    ) -> dict[str, BaseDistribution]:
+    def infer_relative_search_space(self, study: optuna.Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
         return self._candidates.distributions
 
     def sample_independent(
         self, study: optuna.Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
     ) -> Any:
-        sampler = optuna.samplers.RandomSampler(
-            Random(f"{self._seed} {trial.number} {param_name}").getrandbits(31)
-        )
+        sampler = optuna.samplers.RandomSampler(Random(f"{self._seed} {trial.number} {param_name}").getrandbits(31))
         return sampler.sample_independent(study, trial, param_name, param_distribution)
 
     def sample_relative(
         self, study: optuna.Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
     ) -> dict[str, Any]:
         random = Random(f"{self._seed} {trial.number}")  # Differs after a resume and on another worker.
-        others = (
-            self._read(other) for other in study.get_trials(deepcopy=False) if other.number != trial.number
-        )
+        others = (self._read(other) for other in study.get_trials(deepcopy=False) if other.number != trial.number)
         seen = [other for other in others if other]
         space, taken = self._candidates.space, {other.option.candidate.key for other in seen}
 

@@ -142,11 +142,7 @@ def closing_round(study: Study, setup: Setup) -> list[Point]:
     if timed >= {point.key for point in members}:
         return []
     hopeful = values * [_NEAR_FRONT if objective == "latency" else 1 for objective in objectives]
-    near = (
-        point
-        for point, row in zip(eligible, hopeful, strict=True)
-        if not (values[on_front] <= row).all(1).any()
-    )
+    near = (point for point, row in zip(eligible, hopeful, strict=True) if not (values[on_front] <= row).all(1).any())
     return members + [point for point in near if point not in members]
 
 
@@ -155,10 +151,7 @@ def _confirmations_due(study: Study) -> list[ConfirmationJob]:
     done = {(record.key, record.seed) for record in study.confirmations}
     seeds = range(study.settings.seed + 1, study.settings.seed + 1 + study.settings.confirm)
     return [
-        ConfirmationJob(point, seed)
-        for seed in seeds
-        for point in study.to_confirm
-        if (point.key, seed) not in done
+        ConfirmationJob(point, seed) for seed in seeds for point in study.to_confirm if (point.key, seed) not in done
     ]
 
 

@@ -58,7 +58,7 @@ def run_search(*, progress: Progress = SILENT, **options: Any) -> SearchResult:
     batch = request.latency_batch
     if batch is None:
         batch = stored.setup.batch if stored else DEFAULT_BATCH
-    timer = Timer(latency_device or devices[0], batch, len(data.info.classes), data.info.image_size)
+    timer = Timer(latency_device or devices[0], batch, len(data.info.classes), data.info.image_size, progress)
     measuring = request.measuring(space, data, devices[0], timer.setup, stored)
     settings = StudySettings.parse(choices | measuring | {"source": source}, "The options")
     runner, proposer = TrialRunner(data, settings.budget, devices[0]), Proposer(settings)
@@ -69,9 +69,7 @@ def run_search(*, progress: Progress = SILENT, **options: Any) -> SearchResult:
     with only_host(location), closing(Storage(location)) as storage:
         storage.settle(lambda stored: _continued(location, stored, settings))
         study = storage.read()
-        failed_pins = frozenset(
-            p.trial.number for p in study.points if p.pinned and p.trial.state == "failed"
-        )
+        failed_pins = frozenset(p.trial.number for p in study.points if p.pinned and p.trial.state == "failed")
         trials = MAX_TRIALS if request.trials is None and seconds < math.inf else settings.trials
         orders = Orders(trials, failed_pins, started, seconds, len(devices))
         _announce(study, proposer, runner, orders, progress)
@@ -86,20 +84,13 @@ def run_search(*, progress: Progress = SILENT, **options: Any) -> SearchResult:
             write_outputs(storage.read())
             raise
         write_outputs(study := storage.read())
-    if (
-        all(trial.state == "failed" for trial in study.trials)
-        and study.trials
-        and (last := study.trials[-1].outcome)
-    ):
+    if all(trial.state == "failed" for trial in study.trials) and study.trials and (last := study.trials[-1].outcome):
         raise TrainingError(f"Every trial failed. The last: {last.failure}")
     return SearchResult(study, ended_early)
 
 
 def _stored_settings(location: Location) -> StudySettings | None:
-    with (
-        only_host(location) if location.database.exists() else nullcontext(),
-        closing(Storage(location)) as storage,
-    ):
+    with only_host(location) if location.database.exists() else nullcontext(), closing(Storage(location)) as storage:
         return storage.stored_settings()
 
 
@@ -146,17 +137,13 @@ def _check_limits(settings: StudySettings, proposer: Proposer, timer: Timer) -> 
         )
 
 
-def _announce(
-    study: Study, proposer: Proposer, runner: TrialRunner, orders: Orders, progress: Progress
-) -> None:
+def _announce(study: Study, proposer: Proposer, runner: TrialRunner, orders: Orders, progress: Progress) -> None:
     settings = study.settings
     finished = sum(trial.state != "running" for trial in study.trials)
     progress.say(f"Study {study.location.name}: the space {settings.space.name} on {settings.data.label}.")
     progress.say(f"Each trial trains for {settings.budget.label}, on {describe_device(runner.device)}.")
     if orders.seconds < math.inf:
-        progress.say(
-            f"{finished} trials are done. Searching for about {duration(orders.seconds)} at most, confirmation included."
-        )
+        progress.say(f"{finished} trials are done. Searching for {duration(orders.seconds)}, confirmation included.")
         return
     trials = max(0, orders.trials - finished)
     pins = max(0, min(len(settings.pins), orders.trials) - finished)

@@ -39,17 +39,13 @@ class Budget(Value):
         """For `epochs`, or else for as many as it takes to train on this many images."""
         fit = len(data.search_splits().fit)
         recipe = choose_recipe("fast", data.info, fit, images / fit if epochs is None else epochs)
-        return cls(
-            recipe=recipe,
-            steps=count_steps(recipe, fit),
-            epochs=recipe.epochs,
-            half_resolution=half_resolution,
-        )
+        return cls(recipe=recipe, steps=count_steps(recipe, fit), epochs=recipe.epochs, half_resolution=half_resolution)
 
     @property
     def label(self) -> str:
         resolution = "half" if self.half_resolution else "full"
-        return f"{self.steps:,} steps of {self.recipe.batch} images ({self.epochs:.3g} epochs) at {resolution} resolution"
+        length = f"{self.steps:,} steps of {self.recipe.batch} images ({self.epochs:.3g} epochs)"
+        return f"{length} at {resolution} resolution"
 
 
 class Limits(Value):

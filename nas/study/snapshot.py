@@ -78,9 +78,7 @@ class Study:
 
     @cached_property
     def front(self) -> list[Point]:
-        return front_of(
-            [point for point in self.points if not self.exclusion(point)], self.settings.objectives
-        )
+        return front_of([point for point in self.points if not self.exclusion(point)], self.settings.objectives)
 
     def exclusion(self, point: Point) -> str | None:
         """Why a point cannot be on the front, whatever the others are."""

@@ -39,9 +39,7 @@ class Storage:
 
     def __init__(self, location: Location) -> None:
         self.location = location
-        self.database: Database = (
-            PostgreSQL(location.server) if location.server else SQLite(location.database)
-        )
+        self.database: Database = PostgreSQL(location.server) if location.server else SQLite(location.database)
         self._trials: dict[int, Trial] = {}
         self._records: dict[str, Record] = {}
         self._settings: StudySettings | None = None
@@ -75,12 +73,8 @@ class Storage:
                     load_if_exists=True,
                 )
                 if study.get_trials(deepcopy=False) or len(study.directions) != len(directions):
-                    raise InputError(
-                        f"Another program's study is called '{self.location.name}'. Give another --study."
-                    )
-                self.database.optuna.set_study_system_attr(
-                    self._id, "study:metric_names", list(settings.objectives)
-                )
+                    raise InputError(f"Another program's study is called '{self.location.name}'. Give another --study.")
+                self.database.optuna.set_study_system_attr(self._id, "study:metric_names", list(settings.objectives))
             self.database.optuna.set_study_user_attr(self._id, "settings", settings.model_dump(mode="json"))
             return settings
 
@@ -94,9 +88,7 @@ class Storage:
                 known = self._trials.get(stored.number)
                 if "candidate" in stored.user_attrs and (not known or known.state == "running"):
                     self._trials[stored.number] = _parse_trial(stored)
-            return Study(
-                self.location, self._settings, list(self._trials.values()), list(self._records.values())
-            )
+            return Study(self.location, self._settings, list(self._trials.values()), list(self._records.values()))
 
         return self.database.locked(snapshot)
 
@@ -107,9 +99,7 @@ class Storage:
             self._catch_up()
             for record in records:
                 if record.path not in self._records:
-                    self.database.optuna.set_study_user_attr(
-                        self._id, record.path, record.model_dump(mode="json")
-                    )
+                    self.database.optuna.set_study_user_attr(self._id, record.path, record.model_dump(mode="json"))
 
         self.database.locked(write)
 
@@ -119,20 +109,13 @@ class Storage:
             state=TrialState.RUNNING,
             params=dict(trial.params),
             distributions={name: distributions[name] for name in trial.params},
-            user_attrs={
-                "name": trial.candidate.architecture.name,
-                "candidate": trial.candidate.model_dump_json(),
-            },
+            user_attrs={"name": trial.candidate.architecture.name, "candidate": trial.candidate.model_dump_json()},
             system_attrs=trial.sampler_notes,
         )
         self.database.now()
-        return self.database.optuna.get_trial_number_from_id(
-            self.database.optuna.create_new_trial(self._id, frozen)
-        )
+        return self.database.optuna.get_trial_number_from_id(self.database.optuna.create_new_trial(self._id, frozen))
 
-    def end_trial(
-        self, number: int, state: State, outcome: Outcome, values: list[float | None] | None = None
-    ) -> None:
+    def end_trial(self, number: int, state: State, outcome: Outcome, values: list[float | None] | None = None) -> None:
         """Needs the lock. A latency that the study's own hardware has not measured is told as infinite."""
         trial_id = self.database.optuna.get_trial_id_from_study_id_trial_number(self._id, number)
         if self.database.optuna.get_trial(trial_id).state == TrialState.RUNNING:
@@ -202,6 +185,4 @@ def _parse_trial(stored: FrozenTrial) -> Trial:
     candidate = Candidate.model_validate_json(stored.user_attrs["candidate"])
     outcome = stored.user_attrs.get("outcome") if stored.state.is_finished() else None
     parsed = Outcome.model_validate_json(outcome) if outcome else None
-    return Trial(
-        stored.number, _STATE_NAMES[stored.state], candidate, parsed, stored.params, stored.system_attrs
-    )
+    return Trial(stored.number, _STATE_NAMES[stored.state], candidate, parsed, stored.params, stored.system_attrs)

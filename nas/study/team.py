@@ -52,9 +52,7 @@ def run_team(assignment: Assignment, devices: list[torch.device], progress: Prog
                 if stopping.is_set():
                     return None
                 command = [sys.executable, "-m", __name__]
-                child = subprocess.Popen(
-                    command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
-                )
+                child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
                 children.append(child)
             with child, suppress(BrokenPipeError):
                 assert child.stdin and child.stdout
@@ -70,9 +68,7 @@ def run_team(assignment: Assignment, devices: list[torch.device], progress: Prog
                             getattr(progress, kind)(*arguments)
             if not stopping.is_set():
                 progress.say(f"A worker on {device} died (status {child.returncode}). Starting another.")
-        raise TrainingError(
-            f"The workers on {device} keep dying, perhaps out of memory. Try fewer --workers."
-        )
+        raise TrainingError(f"The workers on {device} keep dying, perhaps out of memory. Try fewer --workers.")
 
     with ThreadPoolExecutor(len(devices)) as pool:
         try:
@@ -115,7 +111,7 @@ def _serve() -> None:
             settings, data = storage.read().settings, load_data(assignment.source)
             runner = TrialRunner(data, settings.budget, assignment.device)
             device = assignment.latency_device or assignment.device
-            timer = Timer(device, settings.setup.batch, len(data.info.classes), data.info.image_size)
+            timer = Timer(device, settings.setup.batch, len(data.info.classes), data.info.image_size, parent)
             parent.send("ended", Worker(storage, runner, timer, assignment.orders, parent).work())
     except (InputError, TrainingError, OSError) as error:
         parent.send("failed", str(error))

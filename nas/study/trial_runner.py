@@ -39,32 +39,20 @@ class TrialRunner:
         task = f"{'Training' if split == 'select' else 'Confirming'} {architecture.name}"
         result = train_and_score(trainer, self._held_back[split], task, progress, now_and_then)
         return Outcome(
-            score=result,
-            train_seconds=round(trainer.seconds, 3),
-            curve=trainer.curve(),
-            device=self._hardware,
+            score=result, train_seconds=round(trainer.seconds, 3), curve=trainer.curve(), device=self._hardware
         )
 
     def estimate(self, architecture: Architecture) -> float:
         """The seconds that `run` should take, or 0 for a network that will fail."""
         try:
-            return estimate_seconds(
-                self._training(architecture, 0), self.device, len(self._held_back["select"])
-            )
+            return estimate_seconds(self._training(architecture, 0), self.device, len(self._held_back["select"]))
         except FAILURES:
             return 0
 
     def _training(self, architecture: Architecture, seed: int) -> Training:
         info, budget = self._info, self._budget
         return Training(
-            architecture,
-            self._fit,
-            info.classes,
-            budget.recipe,
-            budget.steps,
-            seed,
-            info.flips,
-            info.balanced,
+            architecture, self._fit, info.classes, budget.recipe, budget.steps, seed, info.flips, info.balanced
         )
 
 

@@ -1,5 +1,6 @@
 """One worker: it claims jobs from the study, runs them, and stores what came out."""
 
+import math
 import time
 from collections.abc import Callable
 from functools import partial
@@ -25,13 +26,12 @@ from search_spaces.architecture import Architecture
 MOST_FAILURES = 5
 MOST_REJECTIONS = 30
 _WAIT_SECONDS = 0.5
-_TABLE_SECONDS = 10
+_TABLE_SHARE = 0.002
+"""Of a worker's time, at most, goes into keeping trials.csv up to date."""
 
 
 class Worker:
-    def __init__(
-        self, storage: Storage, runner: TrialRunner, timer: Timer, orders: Orders, progress: Progress
-    ) -> None:
+    def __init__(self, storage: Storage, runner: TrialRunner, timer: Timer, orders: Orders, progress: Progress) -> None:
         self._storage, self._runner, self._timer = storage, runner, timer
         self._orders, self._progress = orders, progress
         self._settings = storage.read().settings
@@ -91,9 +91,7 @@ class Worker:
         if state == "rejected":
             self._progress.say(f"Not training {trial.candidate.architecture.name}: {outcome.failure}.")
             if self._rejections >= MOST_REJECTIONS:
-                self._schedule.ended_early = (
-                    f"{MOST_REJECTIONS} candidates in a row were over --max-latency. Raise it."
-                )
+                self._schedule.ended_early = f"{MOST_REJECTIONS} candidates in a row were over --max-latency. Raise it."
             return
         self._show(trial.candidate.key)
         self._failures = self._failures + 1 if state == "failed" else 0
@@ -146,8 +144,11 @@ class Worker:
         study = self._storage.read()
         finished = sum(trial.state != "running" for trial in study.trials)
         self._progress.say(describe_point(next(point for point in study.points if point.key == key)))
-        self._progress.advance("Trials", finished, max(finished, self._orders.trials))
+        if self._orders.seconds == math.inf:
+            self._progress.advance("Trials", finished, max(finished, self._orders.trials))
+        else:
+            self._progress.advance("Time", time.time() - self._orders.started, self._orders.seconds)
         self._progress.front(front_rows(study))
-        if time.monotonic() > self._table_due:
-            self._table_due = time.monotonic() + _TABLE_SECONDS
+        if (start := time.monotonic()) > self._table_due:
             write_trials(study)
+            self._table_due = start + (time.monotonic() - start) / _TABLE_SHARE

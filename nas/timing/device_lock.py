@@ -9,14 +9,23 @@ from filelock import FileLock, ReadWriteLock, Timeout
 
 from nas.devices import synchronise
 from nas.files import host_lock_dir, safe_name
+from nas.progress import SILENT, Progress
 
 _POLL_SECONDS = 0.2
+_PATIENCE_SECONDS = 20
 
 
 @contextmanager
-def timing_alone(device: torch.device) -> Iterator[None]:
+def timing_alone(device: torch.device, progress: Progress = SILENT) -> Iterator[None]:
     gate, users = _locks(device)
-    with closing(users), gate, users.write_lock():
+    with closing(users), gate:
+        try:
+            users.acquire_write(_PATIENCE_SECONDS)
+        except Timeout:
+            progress.say(
+                f"Waiting to time until your other training on {device} pauses. If it is suspended, resume or end it."
+            )
+            users.acquire_write()
         yield
 
 

@@ -15,6 +15,7 @@ from nas.devices import activate, capture_graph, describe_device, synchronise, u
 from nas.network.builder import build
 from nas.network.classifier import channels_last
 from nas.network.folding import fold_batch_norm
+from nas.progress import SILENT, Progress
 from nas.timing.device_lock import timing_alone
 from nas.timing.setup import Setup, Timing
 from search_spaces.architecture import Architecture, Block, Stem
@@ -32,7 +33,9 @@ _LEAST_SECONDS = 0.01
 
 
 class Timer:
-    def __init__(self, device: torch.device, batch: int, num_classes: int, image_size: int) -> None:
+    def __init__(
+        self, device: torch.device, batch: int, num_classes: int, image_size: int, progress: Progress = SILENT
+    ) -> None:
         self.setup = Setup.parse({"hardware": describe_device(device), "batch": batch}, "--latency-batch")
         if batch * image_size**2 * 12 > _MAX_INPUT_BYTES:
             raise InputError(
@@ -40,14 +43,14 @@ class Timer:
                 f"{_MAX_INPUT_BYTES // 2**20} MiB that a timing takes. Lower --latency-batch."
             )
         self._device, self._num_classes, self._image_size = device, num_classes, image_size
-        self._threads = torch.get_num_threads()
+        self._threads, self._progress = torch.get_num_threads(), progress
 
     def time(self, architecture: Architecture) -> Timing:
         return self.time_together([architecture], rounds=3)[0]
 
     def time_together(self, architectures: Sequence[Architecture], rounds: int = 5) -> list[Timing]:
         """All networks in each round, so that a slow spell of the machine falls on all of them."""
-        with timing_alone(self._device), using_threads(self._threads), _plain_float32():
+        with timing_alone(self._device, self._progress), using_threads(self._threads), _plain_float32():
             activate(self._device)
             reference = self._stopwatch(_REFERENCE, 10, 32)
             networks = [self._stopwatch(each, self._num_classes, self._image_size) for each in architectures]
@@ -60,9 +63,7 @@ class Timer:
                     samples.append(seconds / (sum(references[-2:]) / 2))
         return [Timing(ratio=median(samples), reference_ms=1000 * median(references)) for samples in ratios]
 
-    def _stopwatch(
-        self, architecture: Architecture, num_classes: int, image_size: int
-    ) -> Callable[[], float]:
+    def _stopwatch(self, architecture: Architecture, num_classes: int, image_size: int) -> Callable[[], float]:
         """A function that gives the seconds of one forward pass."""
         device = self._device
         with torch.random.fork_rng(devices=[]):
@@ -74,13 +75,13 @@ class Timer:
         def forward() -> None:
             network(images)
 
-        run = capture_graph(forward, warm_up=forward) if device.type == "cuda" else forward
+        replay = capture_graph(forward, warm_up=forward) if device.type == "cuda" else None
 
         def seconds(calls: int) -> float:
             synchronise(device)
             start = time.perf_counter()
             for _ in range(calls):
-                run()
+                (replay or forward)()
             synchronise(device)
             return (time.perf_counter() - start) / calls
 

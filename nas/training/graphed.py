@@ -12,11 +12,7 @@ _TOLERANCE = 0.2
 
 
 def checked_replay(
-    step: Step,
-    capture: Callable[[Step], Step],
-    state: Sequence[Tensor],
-    weights: Sequence[Tensor],
-    advance: Step,
+    step: Step, capture: Callable[[Step], Step], state: Sequence[Tensor], weights: Sequence[Tensor], advance: Step
 ) -> Step | None:
     """The captured step, if it moves `weights` as the eager one does. `state` is left as it was.
 
@@ -39,6 +35,10 @@ def checked_replay(
         advance()
         replayed, eager = movement(replay), movement(step)
         return replay if (replayed - eager).norm() <= _TOLERANCE * eager.norm() else None
+    except torch.OutOfMemoryError:
+        raise
+    except RuntimeError:  # An operation that this device or driver cannot capture.
+        return None
     finally:
         restore()
 

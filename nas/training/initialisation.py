@@ -106,9 +106,7 @@ def _whiten(weight: Tensor, stem: Operation, images: Tensor) -> None:
     filters = (directions / (variances + _WHITENING_FLOOR).sqrt()).T.flip(0)[: len(weight) // 2]
     start = (stem.kernel - size) // 2
     paired = weight[: 2 * len(filters)].zero_()
-    paired[..., start : start + size, start : start + size] = torch.cat([filters, -filters]).view(
-        -1, 3, size, size
-    )
+    paired[..., start : start + size, start : start + size] = torch.cat([filters, -filters]).view(-1, 3, size, size)
 
 
 def _calibrate(model: Classifier, images: Tensor) -> None:
@@ -122,9 +120,7 @@ def _calibrate(model: Classifier, images: Tensor) -> None:
         convolution.bias.copy_(_ACTIVATION_MEAN - mean.flatten() / deviation)
         return centred / deviation + _ACTIVATION_MEAN
 
-    plain = (
-        module for module in model.modules() if isinstance(module, nn.Conv2d) and module.bias is not None
-    )
+    plain = (module for module in model.modules() if isinstance(module, nn.Conv2d) and module.bias is not None)
     if hooks := [module.register_forward_hook(standardise) for module in plain]:
         model(images)
     for hook in hooks:

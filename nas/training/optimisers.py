@@ -44,22 +44,15 @@ class Optimisers:
         }
 
 
-def _optimisers(
-    parameters: list[nn.Parameter], recipe: Recipe, device: torch.device
-) -> list[torch.optim.Optimizer]:
+def _optimisers(parameters: list[nn.Parameter], recipe: Recipe, device: torch.device) -> list[torch.optim.Optimizer]:
     adam = partial(torch.optim.Adam, fused=True, capturable=device.type == "cuda")
     momentum, decay = recipe.momentum, recipe.weight_decay
     match recipe.optimiser:
         case "muon":
             convolutions = [parameter for parameter in parameters if parameter.ndim == 4]
             others = [parameter for parameter in parameters if parameter.ndim != 4]
-            return [
-                Muon(convolutions, momentum=momentum, weight_decay=decay),
-                adam(others, betas=(0.9, 0.99)),
-            ]
+            return [Muon(convolutions, momentum=momentum, weight_decay=decay), adam(others, betas=(0.9, 0.99))]
         case "adam":
             return [adam(parameters)]
         case "sgd":
-            return [
-                torch.optim.SGD(parameters, momentum=momentum, weight_decay=decay, nesterov=True, fused=True)
-            ]
+            return [torch.optim.SGD(parameters, momentum=momentum, weight_decay=decay, nesterov=True, fused=True)]

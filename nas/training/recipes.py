@@ -55,13 +55,7 @@ RECIPES = {
         fresh_statistics=640,
     ),
     "shortnet": Recipe(
-        name="shortnet",
-        epochs=200,
-        batch=100,
-        optimiser="adam",
-        rate=1e-3,
-        drops=(0.375, 0.75),
-        drop_factor=0.5,
+        name="shortnet", epochs=200, batch=100, optimiser="adam", rate=1e-3, drops=(0.375, 0.75), drop_factor=0.5
     ),
     "densenet": Recipe(
         name="densenet",
@@ -98,9 +92,7 @@ def _fit_to_length(recipe: Recipe, images: int) -> Recipe:
     seen = recipe.epochs * images
     growth = 1 if seen <= 36_000 else 2 if seen <= 200_000 else 4
     fitted = {"batch": recipe.batch * growth, "rate": round(recipe.rate * math.sqrt(growth), 4)}
-    return recipe.model_copy(
-        update=fitted | ({"shift": 2, "weight_decay": 0.05} if recipe.epochs > 2 else {})
-    )
+    return recipe.model_copy(update=fitted | ({"shift": 2, "weight_decay": 0.05} if recipe.epochs > 2 else {}))
 
 
 def steps_per_epoch(recipe: Recipe, images: int) -> int:

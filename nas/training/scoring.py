@@ -17,9 +17,7 @@ _ACCELERATOR_BATCH_PIXELS = 2**19
 
 
 @torch.no_grad()
-def logits_of(
-    model: Classifier, pixels: Pixels, between_batches: Callable[[], object] = lambda: None
-) -> Tensor:
+def logits_of(model: Classifier, pixels: Pixels, between_batches: Callable[[], object] = lambda: None) -> Tensor:
     """On the CPU, whatever device the model is on."""
     model.eval()
     device = model.mean.device

@@ -118,15 +118,9 @@ class Trainer:
     def _update(self) -> None:
         images, labels = self._batches.load()
         self.model.zero_grad()
-        with (
-            torch.autocast(self.device.type, torch.bfloat16, cache_enabled=False)
-            if self.bfloat16
-            else nullcontext()
-        ):
+        with torch.autocast(self.device.type, torch.bfloat16, cache_enabled=False) if self.bfloat16 else nullcontext():
             logits = self.model(images)
-        loss = functional.cross_entropy(
-            logits.float(), labels, label_smoothing=self.training.recipe.label_smoothing
-        )
+        loss = functional.cross_entropy(logits.float(), labels, label_smoothing=self.training.recipe.label_smoothing)
         loss.backward()
         self._optimisers.step()
         self._loss.copy_(loss.detach())
@@ -143,8 +137,7 @@ class Trainer:
         )
         if not self._replay:
             warnings.warn(
-                "The captured step disagrees with the eager one, so this network trains eagerly.",
-                stacklevel=1,
+                "The step could not be captured as a CUDA graph that matches it, so it runs eagerly.", stacklevel=1
             )
 
 

@@ -1,0 +1,55 @@
+"""The manual's examples, in the order that a reader meets them, at a tiny budget."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+import nas
+from tests.conftest import ROOT
+from tests.test_data import noise, write_folders
+
+DOCS = ROOT / "docs"
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+
+
+def test_the_commands_run(cli):
+    Path("mine.json").write_text(blocks("wiring.md", "json")[0])
+    Path("mine.toml").write_text(blocks("spaces.md", "toml")[0])
+    write_folders(Path("photos"), noise(30, 16), "ab" * 15)
+    Image.fromarray(noise(1)[0]).save("photo.png")
+    pages = ("wiring.md", "spaces.md", "searching.md", "data.md", "report.md", "retraining.md", "scaling.md")
+    lines = [line for page in pages for block in blocks(page, "sh") for line in block.splitlines()]
+    assert len(lines) > 10
+    for line in lines:
+        name, *flags = shlex.split(line.removeprefix("python -m nas."))
+        if name in ("search", "retrain"):
+            flags += ["--epochs", "0.1", "--latency-batch", "1"] + ["--dataset", "digits"] * ("--dataset" not in flags)
+        if name == "search":
+            flags += ["--trials", "4", "--confirm", "0"]
+        if name != "fetch":  # test_download runs it against a server of its own.
+            status, output = cli(name, *flags)
+            assert status == 0, f"{line}\n{output}"
+
+
+@pytest.mark.parametrize("example", blocks("python.md", "python"), ids=["search", "rule"])
+def test_the_python_examples_run(example, monkeypatch):
+    search, small = nas.run_search, {"trials": 4, "epochs": 0.1, "confirm": 0, "latency_batch": 1}
+    monkeypatch.setattr(nas, "run_search", lambda **options: search(**options | small), raising=False)
+    exec(example.replace('pick="fastest"', 'pick="fastest", epochs=0.1'), {})
+    assert len(list(Path("reports").glob("*.html"))) == 1
+
+
+def test_links_between_pages_lead_somewhere():
+    for page in [ROOT / "README.md", *DOCS.glob("*.md")]:
+        for target, anchor in re.findall(r"\]\((?!https)([^)#]*)#?([^)]*)\)", page.read_text()):
+            path = page.parent / target if target else page
+            assert path.exists(), f"{page.name}: {target}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+                assert anchor in {heading.lower().replace(" ", "-") for heading in headings}, f"{page.name}: {anchor}"
