@@ -8,6 +8,7 @@ from functools import cache
 
 import torch
 
+from nas.wording import counted
 from search_spaces.errors import InputError
 
 
@@ -30,7 +31,7 @@ def choose_device(name: str | None = None) -> torch.device:
 def describe_device(device: torch.device) -> str:
     """The hardware's name. Timings are comparable only where it is equal."""
     if device.type == "cpu":
-        return f"{_cpu_name()}, {torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)}"
+        return f"{_cpu_name()}, {counted(torch.get_num_threads(), 'thread')}"
     if device.type in ("cuda", "xpu"):
         return str(torch.get_device_module(device).get_device_name(device))
     return f"{device.type} on {_cpu_name()}"

@@ -6,8 +6,8 @@ from html import escape
 from typing import Any
 
 from nas.reporting.effects import Effect
-from nas.reporting.tables import short_count
 from nas.reporting.views import INTERPOLATION, Axis, Mark, View
+from nas.wording import short_count
 
 Figure = dict[str, Any]
 
@@ -25,6 +25,7 @@ FAMILY_STYLES = {
     "harmonic": ("#D55E00", "pentagon"),
     "chain": ("#CC79A7", "hexagram"),
 }
+_FEW = 5
 
 
 def pareto_figure(view: View, axis: Axis) -> Figure:
@@ -34,12 +35,13 @@ def pareto_figure(view: View, axis: Axis) -> Figure:
         return {"x": [axis.values[mark.key] for mark in chosen], "y": [mark.error for mark in chosen]}
 
     lines = {"mode": "lines", "hoverinfo": "skip"}
-    traces = [
-        lines | positions(view.staircase(axis)) | {"name": "front", "line": {"shape": "hv", "color": INK, "width": 1.5}}
-    ]
+    values, stairs = [axis.values[key] for key in marks], positions(view.staircase(axis))
+    if stairs["x"]:  # The last step runs on to the dearest point, so that all it beats lie above the line.
+        stairs = {"x": [*stairs["x"], max(values)], "y": stairs["y"] + stairs["y"][-1:]}
+    traces = [lines | stairs | {"name": "front", "line": {"shape": "hv", "color": INK, "width": 1.5}}]
     if len(path := [marks[key] for key in view.path if key in marks]) > 1:
         style = {"dash": "dot", "color": FAMILY_STYLES[INTERPOLATION][0], "width": 2}
-        traces.append(lines | positions(path) | {"name": "path of interpolations", "line": style})
+        traces.append(lines | positions(path) | {"name": "path", "line": style})
     size = 10 if len(marks) < 200 else 5
     for family, (colour, symbol) in FAMILY_STYLES.items():
         if members := [mark for mark in marks.values() if mark.family == family]:
@@ -51,6 +53,7 @@ def pareto_figure(view: View, axis: Axis) -> Figure:
                 "hovertemplate": "%{hovertext}<br>%{y:.2f}% at %{x:,.4~r}<extra></extra>",
                 "marker": {
                     "color": colour,
+                    "opacity": 0.9,
                     "symbol": symbol
                     if all(m.eligible for m in members)
                     else [symbol + "-open" * (not m.eligible) for m in members],
@@ -64,11 +67,11 @@ def pareto_figure(view: View, axis: Axis) -> Figure:
             if any(mark.margin for mark in members):
                 trace["error_y"] = {"array": [mark.margin for mark in members], "color": colour, "thickness": 1.2}
             traces.append(trace)
-    values = [axis.values[key] for key in marks]
     layout = layout_with(escape(axis.title, quote=False), view.error_title)
     layout["xaxis"] |= {"type": "log", **_log_ticks(values)}
-    labelled = [mark for mark in marks.values() if mark.pinned or len(marks) <= 7]
-    return {"data": traces, "layout": layout | {"annotations": _labels(labelled, axis, values)}}
+    if marks:
+        layout["annotations"], layout["yaxis"]["range"] = _labels(list(marks.values()), axis)
+    return {"data": traces, "layout": layout}
 
 
 def effects_figure(effects: Sequence[Effect]) -> Figure:
@@ -100,7 +103,7 @@ def layout_with(x_title: str = "", y_title: str = "") -> Figure:
     axis = {"gridcolor": "#e7eaee", "zeroline": False, "automargin": True}
     return {
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
-        "margin": {"l": 50, "r": 10, "t": 30, "b": 45},
+        "margin": {"l": 50, "r": 10, "t": 24, "b": 45},
         "hovermode": "closest",
         "showlegend": True,
         "legend": {"orientation": "h", "x": 0, "y": 0, "yref": "container", "yanchor": "bottom"},
@@ -119,17 +122,30 @@ def _log_ticks(values: Sequence[float]) -> Figure:
     return {"tickvals": ticks, "ticktext": [short_count(tick) if tick >= 1e4 else f"{tick:g}" for tick in ticks]}
 
 
-def _labels(marks: Sequence[Mark], axis: Axis, values: Sequence[float]) -> list[Figure]:
-    """Neighbours get different heights, and each label leans towards the middle of the plot."""
-    labels = []
-    for index, mark in enumerate(sorted(marks, key=lambda mark: axis.values[mark.key])):
-        value = axis.values[mark.key]
-        is_right = value**2 > min(values) * max(values)
-        labels.append({
-            "text": escape(mark.name, quote=False), "x": math.log10(value), "y": mark.error,
-            "ax": -14 if is_right else 14, "xanchor": "right" if is_right else "left",
-            "ay": (-26, 26, -48, 48)[index % 4],
-            "arrowhead": 0, "arrowwidth": 1, "arrowcolor": "#8b95a1", "standoff": 7,
-            "bgcolor": "rgba(255,255,255,0.75)", "font": {"weight": 600 if mark.pinned else 400},
-        })  # fmt: skip
-    return labels
+def _labels(marks: Sequence[Mark], axis: Axis) -> tuple[list[Figure], list[float]]:
+    """The pins' names, or all where there are few, in rows above the points; and the range that holds them."""
+    low = min(mark.error - (mark.margin or 0) for mark in marks)
+    high = max(mark.error + (mark.margin or 0) for mark in marks)
+    row_height = 0.085 * (high - low or 1)
+    x = {mark.key: math.log10(axis.values[mark.key]) for mark in marks}
+    middle = (min(x.values()) + max(x.values())) / 2
+    # Each label leans inwards, and outer ones stand higher, so that no line crosses a name on its own side.
+    named = sorted((m for m in marks if m.pinned or len(marks) <= _FEW), key=lambda m: abs(x[m.key] - middle))
+    labels = [
+        {
+            "text": escape(mark.name, quote=False),
+            "x": x[mark.key],
+            "y": mark.error,
+            "ax": 0,
+            "ay": high + row * row_height,
+            "ayref": "y",
+            "xanchor": "right" if x[mark.key] > middle else "left",
+            "arrowhead": 0,
+            "arrowwidth": 1,
+            "arrowcolor": "#aab2bc",
+            "standoff": 7,
+            "font": {"weight": 600 if mark.pinned else 400},
+        }
+        for row, mark in enumerate(named, 1)
+    ]
+    return labels, [low - row_height, high + (len(named) + 0.7) * row_height]

@@ -1,12 +1,15 @@
 """A report as one HTML file that works offline."""
 
+import re
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 from plotly.offline import get_plotlyjs
 from pydantic_core import to_jsonable_python
 
 from nas.reporting.figures import BLUE, ORANGE, effects_figure, layout_with, pareto_figure, progress_figure
 from nas.reporting.record import Report
-from nas.reporting.tables import milliseconds, short_count
+from nas.wording import milliseconds, short_count
 
 
 def render(report: Report) -> str:
@@ -17,7 +20,7 @@ def render(report: Report) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"short_count": short_count, "milliseconds": milliseconds}
+    environment.filters |= {"short_count": short_count, "milliseconds": milliseconds, "flags_as_code": _flags_as_code}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     keys = [trial.key for trial in report.trials]
     data = {
@@ -36,3 +39,7 @@ def render(report: Report) -> str:
         "colours": [BLUE, ORANGE],
     }
     return environment.get_template("page.html").render(report=report, data=data, plotly=get_plotlyjs())
+
+
+def _flags_as_code(text: str) -> Markup:
+    return Markup(re.sub(r"--[a-z-]+( \d+)?", r"<code>\g<0></code>", escape(text)))

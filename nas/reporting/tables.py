@@ -14,20 +14,10 @@ from nas.runs.result import RunResult
 from nas.study.front import Point, front_of
 from nas.study.snapshot import Study
 from nas.timing.setup import Setup
+from nas.wording import milliseconds, short_count
 from search_spaces.wiring import count_links
 
 Row = dict[str, str]
-
-
-def short_count(count: float) -> str:
-    size, suffix = next(
-        (size, suffix) for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k"), (1, "")) if count >= size * 0.9995
-    )
-    return f"{count / size:.3g}{suffix}"
-
-
-def milliseconds(latency: float | None) -> str:
-    return "" if latency is None else f"{latency:.0f}" if latency >= 100 else f"{latency:#.3g}"
 
 
 def note_on(study: Study, point: Point) -> str:

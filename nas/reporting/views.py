@@ -10,6 +10,7 @@ from nas.reporting.tables import Row, comparison_rows
 from nas.reporting.verdicts import confirmed_scores
 from nas.study.front import is_front
 from nas.study.snapshot import Study
+from nas.wording import counted
 
 INTERPOLATION = "interpolation"
 
@@ -135,7 +136,7 @@ def _retrained_view(study: Study, search: View, group: list[Retrained]) -> View:
     axes.append(Axis("Parameters", {each.first.key: each.first.params for each in group}))
     axes.append(Axis("MACs", {each.first.key: each.first.macs for each in group}))
     note = f"The {first.conditions}. {ranking_agreement(study, group) or ''}"
-    name = f"Retrained: {first.split}, {first.epochs:g} epochs of {first.recipe.name}"
+    name = f"Retrained: {first.split}, {counted(first.epochs, 'epoch')} of {first.recipe.name}"
     if first.data.fingerprint != study.settings.data.fingerprint:
         name += f" on {first.data.name}"
     return View(name, f"Retrained {first.split} error, %", note, marks, axes, table=tuple(comparison_rows(group)))

@@ -8,6 +8,7 @@ from nas.data.description import DataInfo
 from nas.scores import Score
 from nas.timing.setup import Setup
 from nas.training.recipes import Recipe
+from nas.wording import counted
 from search_spaces.documents import Document, Value
 
 
@@ -25,7 +26,8 @@ class RunSettings(Document):
     def conditions(self) -> str:
         """Runs may be compared where this is equal."""
         flips = "with flips" if self.data.flips else "no flips"
-        return f"{self.split} error after {self.epochs:g} epochs of {self.recipe.name}, {flips}, on {self.data.label}"
+        length = counted(self.epochs, "epoch")
+        return f"{self.split} error after {length} of {self.recipe.name}, {flips}, on {self.data.label}"
 
 
 class ClassResult(Value):

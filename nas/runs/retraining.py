@@ -11,7 +11,7 @@ from nas.data.images import Images
 from nas.data.loading import Data, load_data
 from nas.devices import choose_device, describe_device
 from nas.files import safe_name
-from nas.progress import SILENT, Progress, duration
+from nas.progress import SILENT, Progress
 from nas.reporting.output import write_outputs
 from nas.reporting.tables import write_comparison
 from nas.runs.folder import RunFolder
@@ -25,6 +25,7 @@ from nas.timing.measure import Timer
 from nas.timing.setup import DEFAULT_BATCH
 from nas.training.loop import estimate_seconds
 from nas.training.recipes import RECIPES, choose_recipe
+from nas.wording import counted, duration
 from search_spaces.architecture import Architecture
 from search_spaces.costs import count_costs
 from search_spaces.errors import InputError, look_up
@@ -98,10 +99,8 @@ def run_retrain(*, progress: Progress = SILENT, **options: Any) -> Retraining:
         due = [run for run in runs if not run.folder.finished()]
         estimates = {run.settings.key: run for run in due}
         seconds = {key: estimate_seconds(run.training, device, len(run.held_back)) for key, run in estimates.items()}
-        progress.say(
-            f"Training {', '.join(architecture.name for architecture in architectures)} with {request.seeds} "
-            f"seed{'s' * (request.seeds > 1)} for the {first.settings.conditions}."
-        )
+        names = ", ".join(architecture.name for architecture in architectures)
+        progress.say(f"Training {names} with {counted(request.seeds, 'seed')} for the {first.settings.conditions}.")
         total = sum(seconds[run.settings.key] for run in due)
         progress.say(f"On {describe_device(device)}: about {duration(total)} from the start.")
         for run in runs:

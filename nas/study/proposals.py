@@ -39,6 +39,7 @@ class NothingLeftError(Exception):
 
 class Proposer:
     def __init__(self, settings: StudySettings) -> None:
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._settings = settings
         size = settings.data.image_size
         training_size = size // 2 if settings.budget.half_resolution else size

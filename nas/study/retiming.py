@@ -3,7 +3,7 @@
 import time
 
 from nas.devices import choose_device
-from nas.progress import SILENT, Progress, duration
+from nas.progress import SILENT, Progress
 from nas.reporting.output import write_outputs
 from nas.study.records import TimingRecord
 from nas.study.schedule import closing_round, untimed
@@ -11,6 +11,7 @@ from nas.study.snapshot import Study
 from nas.study.storage import Storage, open_study
 from nas.timing.measure import Timer
 from nas.timing.setup import Setup
+from nas.wording import duration
 
 
 def time_study(

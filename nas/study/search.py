@@ -13,7 +13,7 @@ from nas.data.description import DataSource
 from nas.data.loading import load_data
 from nas.devices import choose_device, describe_device
 from nas.errors import TrainingError
-from nas.progress import SILENT, Progress, duration
+from nas.progress import SILENT, Progress
 from nas.reporting.output import write_outputs
 from nas.study.leases import only_host
 from nas.study.location import Location, Server
@@ -28,6 +28,7 @@ from nas.study.trial_runner import TrialRunner
 from nas.study.worker import Worker
 from nas.timing.measure import Timer
 from nas.timing.setup import DEFAULT_BATCH
+from nas.wording import duration
 from search_spaces.errors import InputError
 from search_spaces.presets import distinct_by_name
 

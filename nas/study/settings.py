@@ -9,6 +9,7 @@ from pydantic import Field
 from nas.data.description import DataInfo, DataSource
 from nas.timing.setup import Setup
 from nas.training.recipes import Recipe, choose_recipe, count_steps
+from nas.wording import counted
 from search_spaces.architecture import Architecture
 from search_spaces.documents import Document, Value
 from search_spaces.space import Space
@@ -44,7 +45,9 @@ class Budget(Value):
     @property
     def label(self) -> str:
         resolution = "half" if self.half_resolution else "full"
-        length = f"{self.steps:,} steps of {self.recipe.batch} images ({self.epochs:.3g} epochs)"
+        length = (
+            f"{counted(self.steps, 'step')} of {self.recipe.batch} images ({counted(round(self.epochs, 2), 'epoch')})"
+        )
         return f"{length} at {resolution} resolution"
 
 

@@ -1,0 +1,22 @@
+"""Numbers in words, for messages, tables and the report."""
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.10g} {noun}{'s' * (count != 1)}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(1, round(seconds))} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def short_count(count: float) -> str:
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if count >= size * 0.9995:
+            return f"{count / size:.3g}{suffix}"
+    return f"{count:.3g}"
+
+
+def milliseconds(latency: float | None) -> str:
+    return "" if latency is None else f"{latency:.0f}" if latency >= 99.95 else f"{latency:#.3g}"
