@@ -80,7 +80,7 @@ class StubTimer:
         costs = count_costs(architecture)
         return Timing(ratio=(costs.macs + 10 * costs.traffic_bytes) / 1e6, reference_ms=self._slowness)
 
-    def time_together(self, architectures: list[Architecture]) -> list[Timing]:
+    def time_together(self, architectures: list[Architecture], rounds: int) -> list[Timing]:
         return list(map(self.time, architectures))
 
 

@@ -1,6 +1,5 @@
 """Files that appear whole or not at all, and the folders that the product keeps outside a project."""
 
-import getpass
 import os
 import platform
 import re
@@ -49,6 +48,6 @@ def cache_dir() -> Path:
 
 def host_lock_dir() -> Path:
     """A folder for locks that concern this machine only, and so must not lie on a shared disk."""
-    folder = Path(tempfile.gettempdir(), f"{_PRODUCT}-{safe_name(getpass.getuser())}")
+    folder = Path(tempfile.gettempdir(), f"{_PRODUCT}-{os.getuid() if os.name == 'posix' else 'locks'}")
     folder.mkdir(mode=0o700, exist_ok=True)
     return folder

@@ -1,6 +1,7 @@
 """Which images a network got wrong, and what follows from that."""
 
 import base64
+import math
 from typing import Self
 
 import numpy as np
@@ -32,6 +33,11 @@ class Score(Value):
 
     def wrong(self) -> NDArray[np.uint8]:
         return np.unpackbits(np.frombuffer(base64.b64decode(self.mistakes), np.uint8), count=sum(self.counts))
+
+    def beats(self, guessing: float) -> bool:
+        """By two standard errors, as half of all useless networks are a little lucky; with few images, by a tenth."""
+        luck = 2 * math.sqrt(guessing * (100 - guessing) / sum(self.counts))
+        return self.error < guessing - min(luck, guessing / 10)
 
     def recalls(self) -> list[float | None]:
         """In percent. None for a class without images."""

@@ -45,9 +45,9 @@ class Value(BaseModel):
 
     @classmethod
     def read(cls, path: Path, decode: Callable[[str], Any] = json.loads) -> Self:
-        """Read and validate a UTF-8 file."""
+        """Read and validate a file of Unicode text, as any system saves it."""
         try:
-            fields = decode(path.read_text(encoding="utf-8-sig"))
+            fields = decode((stored := path.read_bytes()).decode(json.detect_encoding(stored)))
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}.") from None
         except UnicodeError:

@@ -79,6 +79,13 @@ def test_nothing_incomparable_shares_a_study(change, named):
     assert read().attempts == before.attempts
 
 
+def test_confirming_after_a_search_limited_by_time_starts_no_more_trials():
+    reached = len(nas.run_search(**TINY, time="2s", study="s").study.trials)
+    study = nas.run_search(study="s", confirm=1).study
+    assert len(study.trials) == max(1, reached) < 50
+    assert study.confirmations
+
+
 def test_a_failed_pin_is_tried_again_on_resume(cli, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(TrialRunner, "run", lambda *_: (_ for _ in ()).throw(MemoryError()))

@@ -178,6 +178,28 @@ def test_folders_as_users_have_them(tmp_path):
         load(root)
 
 
+def test_files_whose_split_is_unclear_are_refused_not_trained_on(tmp_path):
+    for name in ("train", "holdout"):
+        write_parquet(tmp_path / f"rows/{name}.parquet", noise(20), "ab" * 10)
+    with pytest.raises(InputError, match=r"holdout\.parquet names no split"):
+        load(tmp_path / "rows")
+    write_folders(tmp_path / "vehicles", noise(30), ["car", "train/steam", "train/diesel"] * 10)
+    with pytest.raises(InputError, match="images under car too"):
+        load(tmp_path / "vehicles")
+
+
+def test_odd_class_folders_and_a_stray_parquet_file(tmp_path):
+    root = write_folders(tmp_path / "d", noise(30), ["caf\udce9", "test_tube/a", "tea"] * 10)
+    pyarrow.parquet.write_table(pyarrow.table({"file": ["0.png"]}), root / "metadata.parquet")
+    assert json.loads(load(root).info.model_dump_json())["classes"] == ["caf\\udce9", "tea", "test_tube"]
+
+
+def test_training_images_are_left_out_of_a_users_test_set(tmp_path):
+    pixels, labels = noise(30), np.arange(30) % 2
+    np.savez("d.npz", x_train=pixels[:24], y_train=labels[:24], x_test=pixels[20:], y_test=labels[20:])
+    assert len(load("d.npz").read_test()[0]) == 6
+
+
 def test_equal_images_never_land_on_both_sides_at_any_size(tmp_path):
     pixels = noise(40)
     root = write_folders(tmp_path / "d", np.concatenate([pixels] * 3), ["a", "b"] * 40 + ["c"] * 40)
@@ -207,6 +229,7 @@ def test_the_cache_notices_a_changed_or_moved_file(tmp_path):
         ({"x": noise(9) - 128.0, "y": np.arange(9)}, "pixels run from"),
         ({"x": noise(9), "y": np.zeros(9)}, "at least 2 classes"),
         ({"x": noise(2), "y": np.arange(2)}, "too few distinct images"),
+        ({"x_train": noise(9), "x_spare": noise(9), "y": np.arange(9)}, "both x_train and x_spare"),
         ({"x": np.array([{}]), "y": np.arange(1)}, "without objects"),
     ],
 )

@@ -8,7 +8,9 @@ import pytest
 from PIL import Image
 
 import nas
-from tests.conftest import ROOT
+from search_spaces import presets
+from search_spaces.presets import PRESETS, resolve_architecture
+from tests.conftest import FIXTURES, ROOT
 from tests.test_data import noise, write_folders
 
 DOCS = ROOT / "docs"
@@ -16,6 +18,18 @@ DOCS = ROOT / "docs"
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+
+
+@pytest.fixture(autouse=True)
+def small_presets(monkeypatch):
+    """The paper's networks would make these tests take minutes."""
+    small = resolve_architecture(FIXTURES / "small.json")
+    for channels, name in enumerate(("shortnet2-43", "shortnet1-43", "baseline-43"), 8):
+        narrow = small.model_copy(update={"stem": small.stem.model_copy(update={"channels": channels})})
+        monkeypatch.setitem(PRESETS, name, lambda narrow=narrow: narrow)
+    presets._preset_names.cache_clear()
+    yield
+    presets._preset_names.cache_clear()
 
 
 def test_the_commands_run(cli):
@@ -29,7 +43,7 @@ def test_the_commands_run(cli):
     for line in lines:
         name, *flags = shlex.split(line.removeprefix("python -m nas."))
         if name in ("search", "retrain"):
-            flags += ["--epochs", "0.1", "--latency-batch", "1"] + ["--dataset", "digits"] * ("--dataset" not in flags)
+            flags += ["--epochs", "0.4", "--latency-batch", "1"] + ["--dataset", "digits"] * ("--dataset" not in flags)
         if name == "search":
             flags += ["--trials", "4", "--confirm", "0"]
         if name != "fetch":  # test_download runs it against a server of its own.
@@ -39,7 +53,7 @@ def test_the_commands_run(cli):
 
 @pytest.mark.parametrize("example", blocks("python.md", "python"), ids=["search", "rule"])
 def test_the_python_examples_run(example, monkeypatch):
-    search, small = nas.run_search, {"trials": 4, "epochs": 0.1, "confirm": 0, "latency_batch": 1}
+    search, small = nas.run_search, {"trials": 4, "epochs": 0.4, "confirm": 0, "latency_batch": 1}
     monkeypatch.setattr(nas, "run_search", lambda **options: search(**options | small), raising=False)
     exec(example.replace('pick="fastest"', 'pick="fastest", epochs=0.1'), {})
     assert len(list(Path("reports").glob("*.html"))) == 1

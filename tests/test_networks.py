@@ -165,9 +165,10 @@ def test_a_bad_architecture_is_refused_with_its_cause(tmp_path, change, message)
         nas.build(path)
 
 
-def test_json_saved_on_windows_is_the_same_architecture(tmp_path):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_json_saved_on_windows_is_the_same_architecture(tmp_path, encoding):
     text = (FIXTURES / "small.json").read_text()
-    (path := tmp_path / "é %41 {a}?.JSON").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    (path := tmp_path / "é %41 {a}?.JSON").write_text(text, encoding=encoding, newline="\r\n")
     assert resolve_architecture(path).key == resolve_architecture(FIXTURES / "small.json").key
 
 

@@ -121,6 +121,6 @@ def test_a_bad_url_is_refused_without_showing_the_password(cluster, cli, written
 
 
 def test_a_servers_text_has_no_password():
-    server = Server.parse("postgresql://nas:s3cr@host/db?password=s3cr&sslmode=require")
+    server = Server.parse("postgresql://nas:s3cr@host/db?password=s3cr&sslpassword=s3cr&sslmode=require")
     assert "s3cr" not in f"{server} {server!r} {server.url.render_as_string(hide_password=False)}"
     assert "sslmode=require" in str(server)

@@ -82,6 +82,21 @@ def test_a_folder_is_never_overwritten(tmp_path):
         nas.run_retrain(**SMALL, out=tmp_path)
 
 
+def test_a_changed_test_set_does_not_get_the_old_error():
+    arrays = {"x_train": noise(20, 16), "y_train": [0, 1] * 10, "y_test": [0, 1]}
+    np.savez("d.npz", **arrays, x_test=noise(2, 16, seed=1))
+    nas.run_retrain(**SMALL | {"dataset": "d.npz"})
+    np.savez("d.npz", **arrays, x_test=noise(2, 16, seed=2))
+    with pytest.raises(nas.InputError, match="the images scored"):
+        nas.run_retrain(**SMALL | {"dataset": "d.npz"})
+
+
+def test_running_out_of_memory_is_a_message(monkeypatch, cli):
+    monkeypatch.setattr("nas.training.trainer.Trainer.step", lambda _: (_ for _ in ()).throw(MemoryError()))
+    status, output = cli("retrain", "--arch", FIXTURES / "small.json", "--dataset", "digits")
+    assert (status, output.splitlines()[-1]) == (1, "Error: small failed: out of memory")
+
+
 def test_only_retrain_without_validate_reads_the_test_set(tmp_path):
     root = write_folders(tmp_path / "d/train", noise(40, 16), "ab" * 20).parent
     (root / "test/a").mkdir(parents=True)
@@ -106,6 +121,7 @@ def test_several_networks_on_paired_seeds_feed_a_table_and_the_report():
     assert {mark.name: mark.error for mark in retrained.marks} == pytest.approx(means.to_dict())
     assert [mark.error for mark in search.marks] == [point.error for point in read().points]
     assert "pairs of these networks" in retrained.note
+    assert nas.run_retrain(pins=True, seeds=2, epochs=0.1, image_size=20).comparison != done.comparison
 
 
 def test_unbalanced_own_images_from_training_to_prediction(tmp_path, cli):

@@ -13,11 +13,16 @@ import torch
 import nas
 from benchmarks.stubs import SETUP, StubRunner, StubTimer, stub_score
 from nas.errors import TrainingError
+from nas.progress import SILENT
+from nas.reporting.tables import front_rows
+from nas.reporting.verdicts import judge_pins
 from nas.study import leases
 from nas.study.leases import Leaseholder, only_host
 from nas.study.location import Location
 from nas.study.records import Outcome
+from nas.study.retiming import complete_timings
 from nas.study.schedule import MOST_DEATHS, Orders
+from nas.study.settings import Limits
 from nas.study.storage import open_study
 from nas.timing.setup import Setup
 from tests.studies import keys, read, run_stubbed
@@ -54,13 +59,51 @@ def test_a_failed_trial_is_recorded_and_the_search_goes_on():
 
 
 def test_several_failures_in_a_row_stop_the_search():
-    with pytest.raises(TrainingError, match=r"5 trials in a row.*broken"):
+    with pytest.raises(TrainingError, match=r"5 trainings in a row.*broken"):
         run_stubbed(20, runner=raising(RuntimeError("broken")))
     assert states(read()) == ["failed"] * 5
 
 
+def test_a_failed_confirmation_is_reported_and_tried_again_on_resume():
+    run_stubbed(5)
+    with pytest.raises(TrainingError, match="in a row"):
+        run_stubbed(5, runner=raising(MemoryError()), confirm=2)
+    assert any("confirming failed (out of memory)" in verdict.text for verdict in judge_pins(read()))
+    study, _ = run_stubbed(5, confirm=2, orders=Orders(5, read().to_retry))
+    assert sum(bool(record.outcome.score) for record in study.confirmations) == 2 * len(study.to_confirm)
+
+
+def test_an_outage_costs_no_live_worker_its_job(monkeypatch):
+    run_stubbed(1)
+    with open_study("stub") as storage:
+        first, second = Leaseholder(storage, "cpu"), Leaseholder(storage, "cpu")
+        first.edit(lambda *_: None)
+        second.edit(lambda _, lease: setattr(lease, "job", "trial 7"))
+        monkeypatch.setattr(storage.database, "now", lambda: time.time() + 300)
+        assert first.edit(lambda board, _: board.busy) == {"trial 7"}
+
+
+def test_a_latency_limit_holds_only_in_its_own_setup():
+    study, _ = run_stubbed(6, limits=Limits(latency=200))
+    with open_study("stub") as storage:
+        complete_timings(storage, StubTimer(larger := Setup(hardware="stub", batch=512), slowness=1000), SILENT)
+    assert len(front_rows(read(), larger)) == len(study.front) > 0
+
+
+def test_a_network_too_large_to_time_does_not_hold_up_the_others():
+    class Cramped(StubTimer):
+        def time(self, architecture):
+            if architecture.name == "baseline-43":
+                raise MemoryError
+            return super().time(architecture)
+
+    run_stubbed(5)
+    study, _ = run_stubbed(5, timer=Cramped(board := Setup(hardware="board", batch=100)))
+    assert len(study.latencies[board]) == 4
+
+
 def test_a_network_no_better_than_guessing_is_kept_off_the_front():
-    study, _ = run_stubbed(6, runner=Scripted(lambda name: name.startswith("net") and Outcome(score=stub_score(90))))
+    study, _ = run_stubbed(6, runner=Scripted(lambda name: name.startswith("net") and Outcome(score=stub_score(89.9))))
     assert study.front
     assert all(point.pinned for point in study.front)
 
@@ -182,11 +225,12 @@ def test_a_viewer_that_locks_the_database_does_not_end_the_search():
 
 
 def test_a_second_host_is_refused_while_the_first_runs_and_welcome_later(monkeypatch):
-    location = Location("shared")
+    location = run_stubbed(1)[0].location
     with only_host(location), only_host(location):
         monkeypatch.setattr("socket.gethostname", lambda: "node2.cluster")
-        with pytest.raises(nas.InputError, match="--storage"), only_host(location):
-            pass
+        for join in (nas.run_search, nas.run_retrain, nas.time_study):
+            with pytest.raises(nas.InputError, match="--storage"):
+                join(study="stub", **({} if join is nas.time_study else {"dataset": "digits"}))
         for marker in location.folder.glob(".running.*"):
             os.utime(marker, (0, 0))  # As if the first had been killed long ago.
         with only_host(location):

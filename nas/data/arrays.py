@@ -29,11 +29,15 @@ def list_digits() -> Listing:
 def list_npz(path: Path) -> Listing:
     """Pairs such as images and labels, x_train and y_train, or val_images and val_labels."""
     arrays = _load(path)
-    names = arrays.pop("classes", arrays.pop("class_names", None))
+    given = [arrays.pop(key) for key in ("classes", "class_names", "label_names", "target_names") if key in arrays]
+    names = given[0].astype(str).tolist() if given else None
 
     def by_split(words: set[str]) -> dict[str, NDArray[Any]]:
-        matching = (key for key in arrays if words & set(re.findall("[a-z]+", key.lower())))
-        return {split_named(key) or "train": arrays[key] for key in matching}
+        keys: dict[str, str] = {}
+        for key in (key for key in arrays if words & set(re.findall("[a-z]+", key.lower()))):
+            if (other := keys.setdefault(split := split_named(key) or "train", key)) != key:
+                raise InputError(f"{path}: both {other} and {key} could be for {split}. Rename or remove one.")
+        return {split: arrays[key] for split, key in keys.items()}
 
     images, labels = by_split(_IMAGE_WORDS), by_split(_LABEL_WORDS)
     if "train" not in images or "train" not in labels:
@@ -41,7 +45,7 @@ def list_npz(path: Path) -> Listing:
             f"{path} has the arrays {', '.join(arrays)}. Name them images and labels, or x_train and y_train."
         )
     splits = {s: label_arrays(f"{path} ({s})", images[s], labels[s]) for s in images if s in labels}
-    return number_classes(splits, None if names is None else names.astype(str).tolist())
+    return number_classes(splits, names)
 
 
 def label_arrays(origin: str, images: NDArray[Any], labels: NDArray[Any]) -> Labelled:

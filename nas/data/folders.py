@@ -18,13 +18,18 @@ def list_folders(root: Path) -> Listing:
     for folder in _folders(root):
         if split := split_named(folder.name):
             splits.setdefault(split, []).extend(_by_class(folder))
-    # A folder called "train" with images straight in it is a class of vehicle.
-    if not splits.get("train"):
-        if any(splits.values()):
-            raise InputError(f"{root} has class folders under val or test, but none under train. Add them.")
+    others = [folder.name for folder in _folders(root) if not split_named(folder.name) and _images(folder)]
+    if others and splits.get("train"):
+        raise InputError(
+            f"{root} has class folders under train, but images under {', '.join(others[:5])} too. Move those out "
+            "or call them val or test; or, if train is itself a class, rename it."
+        )
+    if not others and any(splits.values()) and not splits.get("train"):
+        raise InputError(f"{root} has class folders under val or test, but none under train. Add them.")
+    if not splits.get("train"):  # A folder called "train" with images straight in it is a class of vehicle.
         splits = {"train": list(_by_class(root))}
     if not splits["train"]:
-        raise InputError(f"{root} has no images in class folders, and no parquet files. Use a folder per class.")
+        raise InputError(f"{root} has no images in class folders or in parquet files. Use a folder per class.")
     return number_classes(splits)
 
 

@@ -32,9 +32,8 @@ class Images:
     @classmethod
     def join(cls, parts: Sequence["Images"]) -> Self:
         """The parts as one, ordered by label and then by content."""
-        pixels, labels, digests = (
-            np.concatenate([getattr(part, name) for part in parts]) for name in ("pixels", "labels", "digests")
-        )
+        columns = zip(*((part.pixels, part.labels, part.digests) for part in parts), strict=True)
+        pixels, labels, digests = (np.concatenate(column) if len(parts) > 1 else column[0] for column in columns)
         return cls(pixels, labels, digests)[np.lexsort((digests, labels))]
 
     def fingerprint(self) -> str:

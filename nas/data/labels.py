@@ -9,7 +9,7 @@ from search_spaces.errors import InputError, suggest
 
 _SPLITS = {
     "train": "train", "training": "train",
-    "val": "val", "valid": "val", "validation": "val",
+    "val": "val", "valid": "val", "validation": "val", "dev": "val", "eval": "val",
     "test": "test", "testing": "test",
 }  # fmt: skip
 
@@ -29,7 +29,8 @@ def number_classes(splits: Mapping[str, Labelled], names: Sequence[str] | None =
             if not 0 <= label < len(names):
                 raise InputError(f"There is a label {label}, but only {len(names)} class names. Mend either.")
             label = names[label]
-        return unicodedata.normalize("NFC", str(label))  # macOS stores accents decomposed.
+        # macOS stores accents decomposed, and old archives in an encoding that is not UTF-8.
+        return unicodedata.normalize("NFC", str(label).encode(errors="backslashreplace").decode())
 
     found = {label for _, label in splits.get("train", ())}
     spelled = sorted(map(spell, found)) if any(isinstance(x, str) for x in found) else map(spell, sorted(found))

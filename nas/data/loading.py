@@ -127,7 +127,17 @@ def _load_listed(source: DataSource, progress: Progress) -> Data:
         flips=bool(source.flips),
         balanced=source.is_own,
     )
-    return Data(info, train, validation, lambda: (held_out or read("test"), None))
+
+    def read_test() -> tuple[Images, None]:
+        test = held_out or read("test")
+        if repeated := (is_known := np.isin(test.digests, known_digests)).sum():
+            progress.say(f"Leaving out {repeated} of {len(test)} test images, which are among the training images too.")
+        if is_known.all():
+            raise InputError(f"Every test image of {source.name} is a training image too. Remove or replace them.")
+        return test[~is_known], None
+
+    known_digests = known.digests
+    return Data(info, train, validation, read_test)
 
 
 def _list_own(path: Path) -> tuple[Listing, list[Path]]:

@@ -10,6 +10,7 @@ import pyarrow
 import pyarrow.parquet
 
 from nas.data.decoding import Item, Listing
+from nas.data.description import MAX_DATA_BYTES
 from nas.data.labels import Labelled, number_classes, split_named
 from search_spaces.errors import InputError
 
@@ -17,13 +18,13 @@ _LABEL_COLUMNS = ("label", "labels", "fine_label", "class", "category", "target"
 
 
 def find_parquet(root: Path) -> dict[str, list[Path]]:
-    """The files under `root`, by split. A file whose path names no split is for training."""
+    """The files of images under `root`, by split. Those whose path names none are under "", unless all are."""
     splits: dict[str, list[Path]] = {}
     for path in [root] if root.is_file() else sorted(root.rglob("*.parquet")):
         parts = path.relative_to(root).parts
-        if not any(part.startswith(".") for part in parts) and not path.name.startswith("extra-"):
-            splits.setdefault(split_named("/".join(reversed(parts))) or "train", []).append(path)
-    return splits
+        if path == root or (not any(part.startswith(".") for part in parts) and _image_columns(path)):
+            splits.setdefault(split_named("/".join(reversed(parts))) or "", []).append(path)
+    return {"train": splits[""]} if set(splits) == {""} else splits
 
 
 def column_names(path: Path) -> list[str]:
@@ -52,9 +53,16 @@ def read_rows(paths: Sequence[Path], image_column: str, label_column: str) -> La
 
 def list_parquet(files: dict[str, list[Path]]) -> Listing:
     """A user's own files, whose columns have to be found."""
+    if "" in files:
+        raise InputError(f"{files[''][0]} names no split, as the other files do. Put train, val or test in its name.")
+    if (size := sum(path.stat().st_size for paths in files.values() for path in paths)) > MAX_DATA_BYTES:
+        raise InputError(
+            f"The parquet files hold {size / 2**30:.1f} GiB, and the limit is {MAX_DATA_BYTES // 2**30} GiB. "
+            "Use fewer, or class folders, which are read an image at a time."
+        )
     first = next(iter(files.values()))[0]
     schema = _schema(first)
-    images = [field.name for field in schema if "binary" in str(field.type)]
+    images = _image_columns(first)
     labels = [name for name in _LABEL_COLUMNS if name in schema.names]
     if not images or not labels:
         raise InputError(
@@ -68,6 +76,10 @@ def list_parquet(files: dict[str, list[Path]]) -> Listing:
         for split, paths in files.items()
     }
     return number_classes(splits, names)
+
+
+def _image_columns(path: Path) -> list[str]:
+    return [field.name for field in _schema(path) if "binary" in str(field.type)]
 
 
 def _check_shards(paths: Sequence[Path]) -> None:

@@ -52,7 +52,7 @@ def retrained_groups(study: Study) -> list[list[Retrained]]:
     pins = [pin.key for pin in study.settings.pins]
     groups = defaultdict(list)
     for run in sorted(study.runs, key=lambda run: (run.split, -run.epochs, [*pins, run.key].index(run.key))):
-        groups[run.conditions, run.data.fingerprint, run.score.counts].append(run)
+        groups[run.conditions, run.data.fingerprint, run.scored_on].append(run)
     return [compare_runs(runs) for runs in groups.values()]
 
 

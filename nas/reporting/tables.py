@@ -1,6 +1,7 @@
 """Tables: rows of text for the terminal and the report, and CSV files."""
 
 from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -91,10 +92,11 @@ def write_trials(study: Study) -> None:
             sum(count_links(block.sources) for block in architecture.blocks), note_on(study, point), point.key,
             settings.data.label, settings.budget.label, study.setup.label,
         ))  # fmt: skip
-    _write_csv(study.location.table, pd.DataFrame(rows, columns=columns.split()))
+    write_whole(study.location.table, _as_csv(pd.DataFrame(rows, columns=columns.split())))
 
 
 def write_comparison(runs: Sequence[RunResult], folder: Path) -> Path:
+    """As comparison.csv, or under the next free number if that holds another comparison."""
     group = compare_runs(runs)
     rows = [
         {
@@ -111,7 +113,9 @@ def write_comparison(runs: Sequence[RunResult], folder: Path) -> Path:
         }
         for each in group
     ]
-    _write_csv(path := folder / "comparison.csv", pd.DataFrame(rows))
+    text = _as_csv(pd.DataFrame(rows))
+    paths = (folder / f"comparison{f'-{number}' * (number > 1)}.csv" for number in count(1))
+    write_whole(path := next(p for p in paths if not p.exists() or p.read_bytes() == text.encode()), text)
     return path
 
 
@@ -126,9 +130,9 @@ def _plus_minus(margin: float | None) -> str:
     return "" if margin is None else f" ± {margin:.2f}"
 
 
-def _write_csv(path: Path, frame: pd.DataFrame) -> None:
+def _as_csv(frame: pd.DataFrame) -> str:
     def as_text(cell: Any) -> Any:
         """A spreadsheet runs a cell that starts like a formula."""
         return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
-    write_whole(path, frame.map(as_text).to_csv(index=False, lineterminator="\n"))
+    return frame.map(as_text).to_csv(index=False, lineterminator="\n")

@@ -64,7 +64,10 @@ def _judge(study: Study, name: str, pin: Point | None, comparison: Comparison) -
         twin = "" if exclusion else " Only its own wiring, with another last transition, scored better."
         return Verdict(name, "off the front", opening + twin)
     rival = next((rival for rival in rivals if comparison.difference(rival.key, pin.key)), rivals[0])
-    kind, finding = _finding(comparison.difference(rival.key, pin.key))
+    kind, finding = _finding(difference := comparison.difference(rival.key, pin.key))
+    failures = [r.outcome.failure for r in study.confirmations if r.outcome.failure and r.key in (rival.key, pin.key)]
+    if failures and (not difference or difference.margin is None):
+        finding = f"Can't tell whether that is beyond noise: confirming failed ({failures[-1]}). Search again to retry."
     assert rival.error is not None
     lead = (
         f"{rival.name} (trial {rival.trial.number}) {_savings(rival, pin)}, "

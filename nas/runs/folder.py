@@ -19,6 +19,8 @@ from search_spaces.architecture import Architecture
 from search_spaces.documents import FORMAT
 from search_spaces.errors import InputError
 
+_PLAIN_NAMES = {"key": "architecture", "scored_on": "the images scored"}
+
 
 @dataclass(frozen=True)
 class RunFolder:
@@ -29,7 +31,7 @@ class RunFolder:
         if self._settings.exists():
             stored = RunSettings.read(self._settings)
             if other := [name for name, value in stored if value != getattr(settings, name)]:
-                differing = ", ".join("architecture" if name == "key" else name for name in other)
+                differing = ", ".join(_PLAIN_NAMES.get(name, name) for name in other)
                 raise InputError(
                     f"{self.path} holds a run that differs in: {differing}. Give another --out, or remove it."
                 )

@@ -21,6 +21,8 @@ class RunSettings(Document):
     epochs: float
     seed: int = Field(ge=0, le=2**31)
     split: Literal["test", "validation"]
+    scored_on: str
+    """The fingerprint of that split's images."""
 
     @property
     def conditions(self) -> str:

@@ -18,6 +18,7 @@ from nas.runs.folder import RunFolder
 from nas.runs.result import RunResult, RunSettings
 from nas.runs.run import Run
 from nas.study.front import Pick, pick
+from nas.study.leases import only_host
 from nas.study.records import RunRecord
 from nas.study.snapshot import Study
 from nas.study.storage import open_study
@@ -85,6 +86,7 @@ def run_retrain(*, progress: Progress = SILENT, **options: Any) -> Retraining:
         storage = None
         if request.study is not None or request.names_points or not request.archs:
             storage = stack.enter_context(open_study(request.study, request.storage))
+            stack.enter_context(only_host(storage.location))
         study = storage.read() if storage else None
         architectures = _architectures(request, study)
         data = _load_data(request, study, progress)
@@ -133,10 +135,11 @@ def _architectures(request: RetrainRequest, study: Study | None) -> Sequence[Arc
 def _load_data(request: RetrainRequest, study: Study | None, progress: Progress) -> Data:
     source = study.settings.source if study else DataSource()
     data = load_data(source.changed(request.dataset, request.data_dir, request.image_size, request.flips), progress)
-    if study and request.dataset is None and data.info.fingerprint != study.settings.data.fingerprint:
+    is_changed = request.dataset is not None or request.image_size is not None
+    if study and not is_changed and data.info.fingerprint != study.settings.data.fingerprint:
         raise InputError(
             f"The study searched on {study.settings.data.label}, and these are other images: {data.info.label}. "
-            "Give its own with --data-dir, or name the data with --dataset if the change is meant."
+            "Bring its own back, or name the data with --dataset if the change is meant."
         )
     return data
 
@@ -158,11 +161,12 @@ def _plan_runs(request: RetrainRequest, architectures: Sequence[Architecture], d
     info, images, held_back = _splits(data, request.validate)
     recipe = choose_recipe(request.recipe, info, len(images), request.epochs)
     split, runs = "validation" if request.validate else "test", {}
+    scored_on = held_back.fingerprint()
     for seed in range(request.seed, request.seed + request.seeds):
         for architecture in architectures:
             count_costs(architecture, len(info.classes), info.image_size)
             fields = {"key": architecture.key, "data": info, "recipe": recipe, "epochs": recipe.epochs}
-            settings = RunSettings.parse(fields | {"seed": seed, "split": split}, "The options")
+            settings = RunSettings.parse(fields | {"seed": seed, "split": split, "scored_on": scored_on}, "The options")
             parts = [architecture.name, info.name, recipe.name, f"{recipe.epochs:g}ep", f"seed{seed}"]
             path = home / "-".join(map(safe_name, parts + ["validate"] * request.validate))
             if path in runs:

@@ -10,6 +10,7 @@ import torch
 from nas import __version__
 from nas.data.images import Images
 from nas.devices import describe_device
+from nas.errors import FAILURES, TrainingError, describe_failure
 from nas.network.inspection import count_with_ptflops, link_weights
 from nas.progress import Progress
 from nas.runs.folder import RunFolder
@@ -47,17 +48,18 @@ class Run:
             if result := self.folder.finished():
                 progress.say(f"{self.folder.path} is already finished.")
                 return result
-            trainer = Trainer(self.training, device)
-            self.folder.resume(trainer)
-            if trainer.done:
-                progress.say(
-                    f"Resuming {self.architecture.name} at step {trainer.done:,} of {trainer.training.steps:,}."
-                )
-            result = self._train(trainer, timer, progress)
+            try:
+                trainer = Trainer(self.training, device)
+                result = self._train(trainer, timer, progress)
+            except FAILURES as error:
+                raise TrainingError(f"{self.architecture.name} failed: {describe_failure(error)}") from error
             self.folder.finish(trainer.model, result)
             return result
 
     def _train(self, trainer: Trainer, timer: Timer, progress: Progress) -> RunResult:
+        self.folder.resume(trainer)
+        if trainer.done:
+            progress.say(f"Resuming {self.architecture.name} at step {trainer.done:,} of {trainer.training.steps:,}.")
         architecture, info, saved = self.architecture, self.settings.data, time.monotonic()
         shape = len(info.classes), info.image_size
         # Before the training, so that a batch too large to time costs nothing.

@@ -122,11 +122,10 @@ class PostgreSQL(Database):
         if not find_spec("psycopg"):
             raise InputError('--storage needs the postgresql extra: pip install ".[postgresql]" in the checkout.')
         self._server, self._reached = server, False
-        password = {"password": server.password} if server.password else {}
         # Keep-alives free the lock of a machine that vanished without closing its connection.
         options = "-c tcp_keepalives_idle=20 -c tcp_keepalives_interval=5 -c tcp_keepalives_count=4"
         self._engine_options: dict[str, Any] = {
-            "connect_args": {"connect_timeout": 10, "options": options, **password},
+            "connect_args": {"connect_timeout": 10, "options": options, **server.secrets},
             "pool_pre_ping": True,
         }
         self._lock_engine = sqlalchemy.create_engine(server.url, **self._engine_options)

@@ -71,6 +71,10 @@ class Leaseholder:
         def transaction() -> T:
             board = Board.model_validate(self._storage.read_note("leases") or {})
             now = self._storage.database.now()
+            if self._token in board.leases and board.leases[self._token].expires < now:
+                # The server was down, or the machine slept: the others had no chance to renew either.
+                for lease in board.leases.values():
+                    lease.expires = now + LEASE_SECONDS
             own = board.leases.setdefault(self._token, Lease(place=self._place, expires=0))
             own.expires = now + LEASE_SECONDS
             for token, lease in list(board.leases.items()):

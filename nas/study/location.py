@@ -19,10 +19,10 @@ DATABASE = "study.db"
 
 @dataclass(frozen=True)
 class Server:
-    """A PostgreSQL database. The password is kept out of the URL, so that no message can show it."""
+    """A PostgreSQL database. Passwords are kept out of the URL, so that no message can show them."""
 
     url: URL
-    password: str | None = field(repr=False)
+    secrets: dict[str, str] = field(repr=False)
 
     @classmethod
     def parse(cls, storage: str | None) -> Self | None:
@@ -38,11 +38,10 @@ class Server:
                 "--storage must look like postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with any @ in the "
                 "password written as %40. Leave it out to use SQLite."
             )
-        password = url.password or next(iter(url.normalized_query.get("password", ())), None)
-        query = {name: value for name, value in url.query.items() if name != "password"}
-        return cls(
-            URL.create("postgresql+psycopg", url.username, None, url.host, url.port, url.database, query), password
-        )
+        secrets = {name: values[0] for name, values in url.normalized_query.items() if "password" in name}
+        query = {name: value for name, value in url.query.items() if name not in secrets}
+        public = URL.create("postgresql+psycopg", url.username, None, url.host, url.port, url.database, query)
+        return cls(public, secrets | ({"password": url.password} if url.password else {}))
 
     def __str__(self) -> str:
         return str(self.url.set(drivername="postgresql"))
@@ -80,5 +79,5 @@ class Location:
         command = f"python -m nas.retrain --study {shlex.quote(self.name)} --trial {trial}"
         if not self.server:
             return command
-        storage = f'"${STORAGE_VARIABLE}"' if self.server.password else shlex.quote(str(self.server))
+        storage = f'"${STORAGE_VARIABLE}"' if self.server.secrets else shlex.quote(str(self.server))
         return f"{command} --storage {storage}"

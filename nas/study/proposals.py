@@ -25,7 +25,7 @@ from search_spaces.presets import name_from_graph
 from search_spaces.space import Params
 
 _MOST_TRIES = 3000
-_MOST_HOPES = 300
+_MOST_HOPES = 200
 _NSGA_POPULATION = 10  # Optuna's 50 would spend a whole default search on its first, random generation.
 
 

@@ -59,10 +59,11 @@ class ConfirmationRecord(Value):
     key: str
     seed: int
     outcome: Outcome
+    attempt: int = 0
 
     @property
     def path(self) -> str:
-        return f"confirmation/{self.key}/{self.seed}"
+        return f"confirmation/{self.key}/{self.seed}/{self.attempt}"
 
 
 class RunRecord(Value):
@@ -71,7 +72,7 @@ class RunRecord(Value):
     @property
     def path(self) -> str:
         run = self.result
-        data = f"{run.data.fingerprint[:8]}-{run.data.image_size}-{run.data.flips}"
+        data = f"{run.data.fingerprint[:8]}-{run.scored_on[:8]}-{run.data.image_size}-{run.data.flips}"
         return f"run/{run.key}/{data}/{run.recipe.name}/{run.epochs}/{run.split}/{run.seed}"
 
 

@@ -3,15 +3,18 @@
 import time
 
 from nas.devices import choose_device
+from nas.errors import FAILURES, describe_failure
 from nas.progress import SILENT, Progress
 from nas.reporting.output import write_outputs
+from nas.study.front import Point
+from nas.study.leases import only_host
 from nas.study.records import TimingRecord
 from nas.study.schedule import closing_round, untimed
 from nas.study.snapshot import Study
 from nas.study.storage import Storage, open_study
-from nas.timing.measure import Timer
+from nas.timing.measure import CLOSING_ROUNDS, FIRST_ROUNDS, Timer
 from nas.timing.setup import Setup
-from nas.wording import duration
+from nas.wording import counted, duration
 
 
 def time_study(
@@ -24,7 +27,7 @@ def time_study(
 ) -> tuple[Study, Setup]:
     """Time a study's architectures here. It needs no weights and no data."""
     device = choose_device(latency_device)
-    with open_study(study, storage) as opened:
+    with open_study(study, storage) as opened, only_host(opened.location):
         settings = opened.read().settings
         batch = settings.setup.batch if latency_batch is None else latency_batch
         timer = Timer(device, batch, len(settings.data.classes), settings.data.image_size, progress)
@@ -33,22 +36,29 @@ def time_study(
         return timed, timer.setup
 
 
-def complete_timings(storage: Storage, timer: Timer, progress: Progress) -> None:
-    """Time what this setup lacks, and then the pins and the front in one round."""
-    setup = timer.setup
-    missing = untimed(storage.read(), setup)
+def complete_timings(storage: Storage, timer: Timer, progress: Progress) -> bool:
+    """Time what this setup lacks, and then the pins and the front in one round. False if any of it failed."""
+    setup, missing = timer.setup, untimed(storage.read(), timer.setup)
+
+    def attempt(what: str, points: list[Point], rounds: int, round_number: int) -> bool:
+        try:
+            pairs = zip(points, timer.time_together([point.architecture for point in points], rounds), strict=True)
+        except FAILURES as error:
+            progress.say(f"Could not time {what}: {describe_failure(error)}")
+            return False
+        storage.append(*(TimingRecord(key=p.key, setup=setup, timing=t, round=round_number) for p, t in pairs))
+        return True
+
+    start, all_timed = time.monotonic(), True
     for done, point in enumerate(missing, 1):
-        start = time.monotonic()
-        storage.append(TimingRecord(key=point.key, setup=setup, timing=timer.time(point.architecture)))
+        all_timed &= attempt(point.name, [point], FIRST_ROUNDS, 0)
         if done == 1:
             seconds = len(missing) * (time.monotonic() - start)
-            progress.say(f"Timing {len(missing)} networks on {setup.label}: about {duration(seconds)}.")
+            progress.say(f"Timing {counted(len(missing), 'network')} on {setup.label}: about {duration(seconds)}.")
         progress.advance("Timing", done, len(missing))
     while members := closing_round(study := storage.read(), setup):
-        progress.say(f"Timing the pins and the front again, {len(members)} networks in one round.")
+        progress.say(f"Timing the pins and the front again, {counted(len(members), 'network')} in one round.")
         count = sum(point.error is not None and bool(point.latency) for point in study.points_in(setup))
-        timings = timer.time_together([point.architecture for point in members])
-        pairs = zip(members, timings, strict=True)
-        storage.append(
-            *(TimingRecord(key=point.key, setup=setup, timing=timing, round=count) for point, timing in pairs)
-        )
+        if not attempt("them together, so their first timings stand", members, CLOSING_ROUNDS, count):
+            return False
+    return all_timed

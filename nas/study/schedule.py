@@ -2,7 +2,9 @@
 
 import math
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import product
 from statistics import mean
 
 from nas.study.front import Point, is_front, matrix
@@ -40,10 +42,14 @@ class TimingJob:
 class ConfirmationJob:
     point: Point
     seed: int
+    attempt: int
 
     @property
     def name(self) -> str:
-        return f"confirmation {self.point.key} {self.seed}"
+        return self.record(Outcome()).path
+
+    def record(self, outcome: Outcome) -> ConfirmationRecord:
+        return ConfirmationRecord(key=self.point.key, seed=self.seed, outcome=outcome, attempt=self.attempt)
 
 
 Job = TrialJob | TimingJob | ConfirmationJob
@@ -54,8 +60,8 @@ class Orders:
     """What one start of a search asks of its workers, beyond the study's settings."""
 
     trials: int
-    retry: frozenset[int] = frozenset()
-    """The pins' trials that had failed before this start."""
+    retry: frozenset[int | str] = frozenset()
+    """What had failed before this start: the numbers of pins' trials, and the paths of confirmations."""
     started: float = field(default_factory=time.time)
     seconds: float = math.inf
     workers: int = 1
@@ -109,19 +115,28 @@ class Schedule:
         given_up = self.timing_failed or board.deaths.get(timing.name, 0) >= MOST_DEATHS
         if not given_up and (untimed(study, self._setup) or closing_round(study, self._setup)):
             return timing
-        for job in _confirmations_due(study):
+        for job in self._confirmations_due(study):
             if board.deaths.get(job.name, 0) >= MOST_DEATHS:
-                self._storage.append(ConfirmationRecord(key=job.point.key, seed=job.seed, outcome=_GIVEN_UP))
+                self._storage.append(job.record(_GIVEN_UP))
             elif job.name not in board.busy and _seconds(job.point) < self._seconds_left:
                 return job
         return None
+
+    def _confirmations_due(self, study: Study) -> Iterator[ConfirmationJob]:
+        """Seed by seed, so that a search cut short leaves seeds that all networks share."""
+        latest = {(record.key, record.seed): record for record in study.confirmations}
+        first = study.settings.seed + 1
+        for seed, point in product(range(first, first + study.settings.confirm), study.to_confirm):
+            record = latest.get((point.key, seed))
+            if record is None or record.path in self._orders.retry:
+                yield ConfirmationJob(point, seed, record.attempt + 1 if record else 0)
 
     def _is_time_to_close(self, study: Study, workers: int) -> bool:
         """Keeps time for the confirmation, but no more than half of all there is."""
         if self._orders.seconds == math.inf:
             return False
         recent = [_seconds(point) for point in study.points if point.error is not None][-5:]
-        confirming = sum(_seconds(job.point) for job in _confirmations_due(study)) / workers
+        confirming = sum(_seconds(job.point) for job in self._confirmations_due(study)) / workers
         return self._seconds_left < mean(recent or [0]) + min(confirming, self._orders.seconds / 2)
 
 
@@ -144,15 +159,6 @@ def closing_round(study: Study, setup: Setup) -> list[Point]:
     hopeful = values * [_NEAR_FRONT if objective == "latency" else 1 for objective in objectives]
     near = (point for point, row in zip(eligible, hopeful, strict=True) if not (values[on_front] <= row).all(1).any())
     return members + [point for point in near if point not in members]
-
-
-def _confirmations_due(study: Study) -> list[ConfirmationJob]:
-    """Seed by seed, so that a search cut short leaves seeds that all networks share."""
-    done = {(record.key, record.seed) for record in study.confirmations}
-    seeds = range(study.settings.seed + 1, study.settings.seed + 1 + study.settings.confirm)
-    return [
-        ConfirmationJob(point, seed) for seed in seeds for point in study.to_confirm if (point.key, seed) not in done
-    ]
 
 
 def _seconds(point: Point) -> float:

@@ -70,9 +70,10 @@ def run_search(*, progress: Progress = SILENT, **options: Any) -> SearchResult:
     with only_host(location), closing(Storage(location)) as storage:
         storage.settle(lambda stored: _continued(location, stored, settings))
         study = storage.read()
-        failed_pins = frozenset(p.trial.number for p in study.points if p.pinned and p.trial.state == "failed")
-        trials = MAX_TRIALS if request.trials is None and seconds < math.inf else settings.trials
-        orders = Orders(trials, failed_pins, started, seconds, len(devices))
+        is_open_ended = request.trials is None and seconds < math.inf
+        orders = Orders(
+            MAX_TRIALS if is_open_ended else settings.trials, study.to_retry, started, seconds, len(devices)
+        )
         _announce(study, proposer, runner, orders, progress)
         try:
             if len(devices) == 1:
@@ -84,6 +85,9 @@ def run_search(*, progress: Progress = SILENT, **options: Any) -> SearchResult:
         except TrainingError:
             write_outputs(storage.read())
             raise
+        if is_open_ended:  # So that a later --confirm does not set more trials going.
+            reached = {"trials": max(1, len(storage.read().trials))}
+            storage.settle(lambda stored: (stored or settings).model_copy(update=reached))
         write_outputs(study := storage.read())
     if all(trial.state == "failed" for trial in study.trials) and study.trials and (last := study.trials[-1].outcome):
         raise TrainingError(f"Every trial failed. The last: {last.failure}")

@@ -82,11 +82,13 @@ class Study:
 
     def exclusion(self, point: Point) -> str | None:
         """Why a point cannot be on the front, whatever the others are."""
-        if point.error is None:
+        if not (score := point.trial.outcome and point.trial.outcome.score):
             return point.trial.state
-        if point.error >= self.settings.guessing_error:
+        if not score.beats(self.settings.guessing_error):
             return "no better than guessing"
-        if self.settings.limits.excess(point.values):
+        # A latency limit holds in the setup that it was given for.
+        latency = self.latencies.get(self.settings.setup, {}).get(point.key)
+        if self.settings.limits.excess(point.values | {"latency": latency}):
             return "over a limit"
         return "not timed" if point.latency is None and "latency" in self.settings.objectives else None
 
@@ -104,6 +106,12 @@ class Study:
         knee = [pick(self.front, self.settings.objectives, "knee")] if self.front else []
         leading = dict.fromkeys(point for point in (*rivals, *knee, *self.front) if not point.pinned)
         return pins + list(leading)[: max(CONFIRMED_FRONT_POINTS, len(set(rivals)))]
+
+    @property
+    def to_retry(self) -> frozenset[int | str]:
+        """What a fresh start tries again: failed pins, by number, and failed confirmations, by path."""
+        pins = (point.trial.number for point in self.points if point.pinned and point.trial.state == "failed")
+        return frozenset((*pins, *(record.path for record in self.confirmations if record.outcome.failure)))
 
     def point(self, number: int) -> Point:
         for point in self.points:

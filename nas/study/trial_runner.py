@@ -7,16 +7,12 @@ import torch
 
 from nas.data.loading import Data
 from nas.devices import describe_device
-from nas.errors import TrainingError
 from nas.progress import Progress
 from nas.study.records import Outcome
 from nas.study.settings import Budget
 from nas.training.loop import estimate_seconds, train_and_score
 from nas.training.trainer import Trainer, Training
 from search_spaces.architecture import Architecture
-
-FAILURES = (RuntimeError, MemoryError)
-"""What one network can bring about: running out of memory, diverging, or a kernel that refuses its shapes."""
 
 
 class TrialRunner:
@@ -43,21 +39,10 @@ class TrialRunner:
         )
 
     def estimate(self, architecture: Architecture) -> float:
-        """The seconds that `run` should take, or 0 for a network that will fail."""
-        try:
-            return estimate_seconds(self._training(architecture, 0), self.device, len(self._held_back["select"]))
-        except FAILURES:
-            return 0
+        return estimate_seconds(self._training(architecture, 0), self.device, len(self._held_back["select"]))
 
     def _training(self, architecture: Architecture, seed: int) -> Training:
         info, budget = self._info, self._budget
         return Training(
             architecture, self._fit, info.classes, budget.recipe, budget.steps, seed, info.flips, info.balanced
         )
-
-
-def describe_failure(error: BaseException) -> str:
-    text = str(error).strip().partition("\n")[0][:300]
-    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in text:
-        return f"out of memory: {text}".removesuffix(": ")
-    return text if isinstance(error, TrainingError) else f"{type(error).__name__}: {text}"

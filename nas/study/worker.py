@@ -9,17 +9,17 @@ from typing import Literal
 import torch
 
 from nas.devices import using_threads
-from nas.errors import TrainingError
+from nas.errors import FAILURES, TrainingError, describe_failure
 from nas.progress import Progress
 from nas.reporting.tables import describe_point, front_rows, write_trials
 from nas.study.front import Point
 from nas.study.leases import Board, Lease, Leaseholder
 from nas.study.proposals import Proposer
-from nas.study.records import ConfirmationRecord, Outcome, State, TimingRecord
+from nas.study.records import Outcome, State, TimingRecord
 from nas.study.retiming import complete_timings
 from nas.study.schedule import ConfirmationJob, Job, Orders, Schedule, TimingJob, TrialJob
 from nas.study.storage import Storage
-from nas.study.trial_runner import FAILURES, TrialRunner, describe_failure
+from nas.study.trial_runner import TrialRunner
 from nas.timing.measure import Timer
 from search_spaces.architecture import Architecture
 
@@ -49,7 +49,7 @@ class Worker:
                     case TrialJob():
                         self._run_trial(job)
                     case TimingJob():
-                        self._run_timing()
+                        self._schedule.timing_failed = not complete_timings(self._storage, self._timer, self._progress)
                     case ConfirmationJob():
                         self._run_confirmation(job)
                     case _:
@@ -94,25 +94,19 @@ class Worker:
                 self._schedule.ended_early = f"{MOST_REJECTIONS} candidates in a row were over --max-latency. Raise it."
             return
         self._show(trial.candidate.key)
-        self._failures = self._failures + 1 if state == "failed" else 0
-        if self._failures >= MOST_FAILURES:
-            raise TrainingError(f"{MOST_FAILURES} trials in a row failed. The last: {outcome.failure}")
-
-    def _run_timing(self) -> None:
-        try:
-            complete_timings(self._storage, self._timer, self._progress)
-        except FAILURES as error:
-            self._schedule.timing_failed = True
-            self._progress.say(
-                f"The closing round of timing failed, so the first timings stand: {describe_failure(error)}"
-            )
+        self._count_failures(outcome)
 
     def _run_confirmation(self, job: ConfirmationJob) -> None:
         outcome = self._train(job.point.architecture, job.seed, "confirm")
-        record = ConfirmationRecord(key=job.point.key, seed=job.seed, outcome=outcome)
-        if self._deliver(job, partial(self._storage.append, record)):
+        if self._deliver(job, partial(self._storage.append, job.record(outcome))):
             result = f"{outcome.score.error:.2f}% error" if outcome.score else f"failed: {outcome.failure}"
             self._progress.say(f"Confirming {job.point.name} with seed {job.seed}: {result}")
+            self._count_failures(outcome)
+
+    def _count_failures(self, outcome: Outcome) -> None:
+        self._failures = 0 if outcome.score else self._failures + 1
+        if self._failures >= MOST_FAILURES:
+            raise TrainingError(f"{MOST_FAILURES} trainings in a row failed. The last: {outcome.failure}")
 
     def _train(self, architecture: Architecture, seed: int, split: Literal["select", "confirm"]) -> Outcome:
         try:
@@ -135,9 +129,7 @@ class Worker:
             return lease.job == job.name
 
         if not (held := self._holder.edit(if_still_held)):
-            self._progress.say(
-                f"Dropping the result of {job.name}: its lease ran out, and it was given to another worker."
-            )
+            self._progress.say(f"Dropping the result of {job.name}: its lease ran out.")
         return held
 
     def _show(self, key: str) -> None:

@@ -28,6 +28,7 @@ _REFERENCE = Architecture(
     blocks=(Block(sources=((0,), (1,), (1, 2), (1, 2, 3)), growth=32, transition=48),) * 2,
     head="pool",
 )
+FIRST_ROUNDS, CLOSING_ROUNDS = 3, 5
 _MAX_INPUT_BYTES = 2**28
 _LEAST_SECONDS = 0.01
 
@@ -46,9 +47,9 @@ class Timer:
         self._threads, self._progress = torch.get_num_threads(), progress
 
     def time(self, architecture: Architecture) -> Timing:
-        return self.time_together([architecture], rounds=3)[0]
+        return self.time_together([architecture], FIRST_ROUNDS)[0]
 
-    def time_together(self, architectures: Sequence[Architecture], rounds: int = 5) -> list[Timing]:
+    def time_together(self, architectures: Sequence[Architecture], rounds: int = CLOSING_ROUNDS) -> list[Timing]:
         """All networks in each round, so that a slow spell of the machine falls on all of them."""
         with timing_alone(self._device, self._progress), using_threads(self._threads), _plain_float32():
             activate(self._device)

@@ -2,19 +2,23 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 
 import torch
 
 from nas.data.images import Images
 from nas.devices import synchronise
-from nas.errors import TrainingError
+from nas.errors import FAILURES, TrainingError
 from nas.progress import Progress
 from nas.scores import Score
 from nas.timing.device_lock import training_shared
 from nas.training.scoring import score
 from nas.training.trainer import Trainer, Training
+from search_spaces.costs import count_costs
 
 _LOOK_SECONDS = 0.5
+_PROBE_BYTES = 2**30
 _SCORING_SHARE = 0.3
 """About what scoring an image costs, beside training on it."""
 
@@ -40,12 +44,17 @@ def train_and_score(
 
 
 def estimate_seconds(training: Training, device: torch.device, scored_images: int) -> float:
-    """From a few steps of a training that is then thrown away."""
-    with training_shared(device):
-        trainer, times = Trainer(training, device), [0.0]
+    """From a few steps that are then thrown away. For a network that fails it is 0: its training will say why."""
+    batch = training.recipe.batch
+    if device.type == "cpu":  # Here running out of memory kills the process, and no one would record the cause.
+        costs = count_costs(training.architecture, len(training.classes), training.images.pixels.shape[1])
+        batch = min(batch, max(2, _PROBE_BYTES // costs.activation_bytes))
+    probe, times = replace(training, recipe=training.recipe.model_copy(update={"batch": batch})), [0.0]
+    with training_shared(device), suppress(*FAILURES):
+        trainer = Trainer(probe, device)
         while trainer.done < min(training.steps, 3 if device.type == "cpu" else 12) and sum(times) < 5:
             start = time.perf_counter()
             trainer.step()
             synchronise(device)
             times.append(time.perf_counter() - start)
-    return times[-1] * (training.steps + _SCORING_SHARE * scored_images / training.recipe.batch)
+    return times[-1] / batch * (training.steps * training.recipe.batch + _SCORING_SHARE * scored_images)

@@ -83,7 +83,7 @@ class Trainer:
         return self.model.eval()
 
     def _first_batches(self, count: int) -> Iterator[Tensor]:
-        for step in range(min(count, self._batches.steps_per_epoch)):
+        for step in range(min(count, self.done, self._batches.steps_per_epoch)):
             self._prepare(step)
             yield self._batches.load()[0]
 
