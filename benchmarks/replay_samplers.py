@@ -7,6 +7,7 @@ from typing import Annotated
 import numpy as np
 import pandas as pd
 import typer
+from numpy.typing import NDArray
 
 from benchmarks.stubs import stub_score, stub_settings
 from benchmarks.train_grids import GRIDS
@@ -21,6 +22,7 @@ from search_spaces.space import Space, load_space
 
 TRIALS = 40
 OTHERS = ("tpe", "nsga2", "gp", "random", "cheap random")
+SEEN, SCORED = ["first_error", "latency", "params"], ["second_error", "latency", "params"]
 Curve = list[tuple[float, float]]
 
 
@@ -54,15 +56,29 @@ def choices(sampler: str, seed: int, space: Space, table: pd.DataFrame) -> Itera
         yield key
 
 
+def reference_point(table: pd.DataFrame) -> NDArray[np.float64]:
+    """The grid's worst in each objective, and a bit."""
+    return np.asarray(table[SCORED].max() * [1.02, 1.1, 1.1])
+
+
+def oracle(table: pd.DataFrame) -> Iterator[str]:
+    """A yardstick, not a sampler: it knows every first-seed error, and takes the most hypervolume per second."""
+    values, reference, chosen = table[SEEN].to_numpy(), reference_point(table), list[int]()
+    while left := [row for row in range(len(table)) if row not in chosen]:
+        volumes = np.array([hypervolume(values[[*chosen, row]], reference) for row in left])
+        gains = (volumes - hypervolume(values[chosen], reference)) / table.seconds.to_numpy()[left]
+        chosen.append(left[int(np.argmax(gains))])
+        yield table.index[chosen[-1]]
+
+
 def progress(keys: Iterator[str], table: pd.DataFrame) -> Iterator[tuple[float, float]]:
-    """Seconds of training and hypervolume after each trial. The reference point is the grid's worst, and a bit."""
-    scored = ["second_error", "latency", "params"]
-    reference, trained = table[scored].max().to_numpy() * [1.02, 1.1, 1.1], []
+    """Seconds of training and hypervolume after each trial."""
+    reference, trained = reference_point(table), []
     for key in keys:
         trained.append(key)
         rows = table.loc[trained]
-        front = rows[is_front(rows[["first_error", "latency", "params"]].to_numpy())]
-        yield rows.seconds.sum(), hypervolume(front[scored].to_numpy(), reference)
+        front = rows[is_front(rows[SEEN].to_numpy())]
+        yield rows.seconds.sum(), hypervolume(front[SCORED].to_numpy(), reference)
 
 
 def seconds_to(curve: Curve, target: float) -> float:
@@ -85,16 +101,18 @@ def main(
     ends = {sampler: np.median([curve[-1] for curve in runs], axis=0) for sampler, runs in curves.items()}
     best = max(ends, key=lambda sampler: ends[sampler][1])
     budget, target = ends[best]
+    curves["oracle"] = [list(progress(oracle(table), table))]
     ours = (progress(choices("front", seed, space, table), table) for seed in range(seeds))
     curves["front"] = [[*islice(run, TRIALS), *takewhile(lambda point: point[0] <= budget, run)] for run in ours]
 
     *_, (_, whole) = progress(iter(table.index), table)
     print(f"{len(table)} networks. Hypervolumes are shares of that of training them all. Medians over seeds.")
-    print(f"{'sampler':<14}{'hypervolume at 40':>19}{'seconds at 40':>15}{'seconds to target':>19}")
+    print(f"{'sampler':<14}{'hypervolume at 40':>19}{'seconds at 40':>15}{'seconds to target':>19}{'at half time':>14}")
     for sampler, runs in curves.items():
         seconds, volume = np.median([curve[TRIALS - 1] for curve in runs], axis=0)
         reached = np.median([seconds_to(curve, target) for curve in runs])
-        print(f"{sampler:<14}{volume / whole:>19.3f}{seconds:>15.1f}{reached:>19.1f}")
+        halfway = np.median([[v for s, v in curve if s <= budget / 2][-1] for curve in runs])
+        print(f"{sampler:<14}{volume / whole:>19.3f}{seconds:>15.1f}{reached:>19.1f}{halfway / whole:>14.3f}")
     print(
         f"The target is {best}'s {target / whole:.3f}. front needs {reached / budget:.2f} of its {budget:.1f} seconds."
     )
