@@ -11,28 +11,30 @@ import torch
 
 from nas.data.description import DataSource
 from nas.data.loading import load_data
-from nas.devices import choose_device, describe_device
+from nas.devices import choose_device
 from nas.errors import TrainingError
 from nas.progress import SILENT, Progress
 from nas.reporting.output import write_outputs
+from nas.study.announcement import announce
 from nas.study.leases import only_host
 from nas.study.location import Location, Server
 from nas.study.proposals import NothingLeftError, Proposer
 from nas.study.request import Request
 from nas.study.schedule import Orders
 from nas.study.settings import MAX_TRIALS, StudySettings
-from nas.study.snapshot import CONFIRMED_FRONT_POINTS, Study
+from nas.study.snapshot import Study
 from nas.study.storage import Storage
 from nas.study.team import Assignment, run_team
 from nas.study.trial_runner import TrialRunner
 from nas.study.worker import Worker
 from nas.timing.measure import Timer
 from nas.timing.setup import DEFAULT_BATCH
-from nas.wording import duration
 from search_spaces.errors import InputError
 from search_spaces.presets import distinct_by_name
 
 MAX_WORKERS = 64
+_DOUBT = 1.3
+"""The quickest network is only guessed at, so a limit that it nearly meets gets its chance."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ def run_search(*, progress: Progress = SILENT, **options: Any) -> SearchResult:
         orders = Orders(
             MAX_TRIALS if is_open_ended else settings.trials, study.to_retry, started, seconds, len(devices)
         )
-        _announce(study, proposer, runner, orders, progress)
+        announce(study, proposer, runner, orders, progress)
         try:
             if len(devices) == 1:
                 ended_early = Worker(storage, runner, timer, orders, progress).work()
@@ -135,37 +137,8 @@ def _check_limits(settings: StudySettings, proposer: Proposer, timer: Timer) -> 
         if reason.is_exhausted:
             return
         raise InputError(str(reason)) from None
-    if quickest and (ms := timer.time(quickest.candidate.architecture).ms) > (settings.limits.latency or 0):
+    if quickest and (ms := timer.time(quickest.candidate.architecture).ms) > _DOUBT * (settings.limits.latency or 0):
         raise InputError(
             f"Nothing in the space meets --max-latency {settings.limits.latency:g}: its quickest network takes "
             f"about {ms:.3g} ms on {timer.setup.label}. Raise the limit, or give a space with smaller networks."
         )
-
-
-def _announce(study: Study, proposer: Proposer, runner: TrialRunner, orders: Orders, progress: Progress) -> None:
-    settings = study.settings
-    finished = sum(trial.state != "running" for trial in study.trials)
-    progress.say(f"Study {study.location.name}: the space {settings.space.name} on {settings.data.label}.")
-    progress.say(f"Each trial trains for {settings.budget.label}, on {describe_device(runner.device)}.")
-    if orders.seconds < math.inf:
-        progress.say(f"{finished} trials are done. Searching for {duration(orders.seconds)}, confirmation included.")
-        return
-    trials = max(0, orders.trials - finished)
-    pins = max(0, min(len(settings.pins), orders.trials) - finished)
-    confirming = settings.confirm * min(orders.trials, len(settings.pins) + CONFIRMED_FRONT_POINTS)
-    confirming = confirming if trials else max(0, confirming - len(study.confirmations))
-    seconds = 0.0
-    if trials or confirming:
-        random = Random(0)
-        drawn = filter(None, (proposer.candidates.option(settings.space.draw(random)) for _ in range(25)))
-        by_macs = sorted((option.candidate for option in drawn), key=lambda candidate: candidate.costs.macs)
-        pin = runner.estimate(settings.pins[len(settings.pins) // 2]) if settings.pins else 0
-        typical = runner.estimate(by_macs[len(by_macs) // 2].architecture) if by_macs else pin
-        seconds = pins * pin + (trials - pins) * typical + confirming * (pin + typical) / 2
-        if runner.device.type != "cpu":
-            seconds /= min(orders.workers, torch.accelerator.device_count())
-    progress.say(
-        f"{trials} of {max(orders.trials, finished)} trials to go, and up to {confirming} trainings to confirm "
-        f"the result: about {duration(seconds)}, and the timing besides."
-    )
-    progress.advance("Trials", finished, max(orders.trials, finished))

@@ -1,0 +1,43 @@
+"""What a search says before it starts: what it will do, and how long that should take."""
+
+import math
+from random import Random
+
+import torch
+
+from nas.devices import describe_device
+from nas.progress import Progress
+from nas.study.proposals import Proposer
+from nas.study.schedule import Orders
+from nas.study.snapshot import CONFIRMED_FRONT_POINTS, Study
+from nas.study.trial_runner import TrialRunner
+from nas.wording import duration
+
+
+def announce(study: Study, proposer: Proposer, runner: TrialRunner, orders: Orders, progress: Progress) -> None:
+    settings = study.settings
+    finished = sum(trial.state != "running" for trial in study.trials)
+    progress.say(f"Study {study.location.name}: the space {settings.space.name} on {settings.data.label}.")
+    progress.say(f"Each trial trains for {settings.budget.label}, on {describe_device(runner.device)}.")
+    if orders.seconds < math.inf:
+        progress.say(f"{finished} trials are done. Searching for {duration(orders.seconds)}, confirmation included.")
+        return
+    trials = max(0, orders.trials - finished)
+    pins = max(0, min(len(settings.pins), orders.trials) - finished)
+    confirming = settings.confirm * min(orders.trials, len(settings.pins) + CONFIRMED_FRONT_POINTS)
+    confirming = confirming if trials else max(0, confirming - len(study.confirmations))
+    seconds = 0.0
+    if trials or confirming:
+        random = Random(0)
+        drawn = filter(None, (proposer.candidates.option(settings.space.draw(random)) for _ in range(25)))
+        by_macs = sorted((option.candidate for option in drawn), key=lambda candidate: candidate.costs.macs)
+        pin = runner.estimate(settings.pins[len(settings.pins) // 2]) if settings.pins else 0
+        typical = runner.estimate(by_macs[len(by_macs) // 2].architecture) if by_macs else pin
+        seconds = pins * pin + (trials - pins) * typical + confirming * (pin + typical) / 2
+        if runner.device.type != "cpu":
+            seconds /= min(orders.workers, torch.accelerator.device_count())
+    progress.say(
+        f"{trials} of {max(orders.trials, finished)} trials to go, and up to {confirming} trainings to confirm "
+        f"the result: about {duration(seconds)}, and the timing besides."
+    )
+    progress.advance("Trials", finished, max(orders.trials, finished))
