@@ -144,6 +144,8 @@ def test_the_page_labels_the_pins_and_answers_clicks(connectivity, open_page):
         labels = page.locator(f"#plot-{side} .annotation-text").all_text_contents()
         assert sorted(labels) == ["baseline-43", "shortnet1-43", "shortnet2-43"]
 
+    assert page.locator("#verdicts code").first.inner_text() == "--confirm 2"
+
     page.locator("#trials tbody tr").nth(7).click()
     assert page.inner_text("#panel-command") == "python -m nas.retrain --study simulated --trial 7"
     assert page.locator("#panel-wiring figure").nth(2).locator("title").count() == 24

@@ -97,7 +97,7 @@ def test_the_default_sampler_works_in_a_plain_optuna_study():
 
 
 @pytest.mark.parametrize("sampler", ["front", "random"])
-@pytest.mark.parametrize(("cost", "limit"), [("params", 40_000), ("macs", 3e6), ("latency", 6)])
+@pytest.mark.parametrize(("cost", "limit"), [("params", 40_000), ("macs", 3e6), ("latency", 12)])
 def test_a_candidate_over_a_limit_is_never_trained_and_uses_up_no_trial(sampler, cost, limit):
     trained = []
 

@@ -51,7 +51,7 @@ def one_epoch(images, recipe, epoch=0, **options):
 @pytest.mark.parametrize("layer", ["conv-relu", "bn-relu-conv", "conv-bn-relu"])
 @pytest.mark.parametrize("family", ["dense", "chain"])
 def test_fast_learns_every_kind_of_layer_dense_or_sparse(digits, layer, family):
-    assert error_after(digits, Trainer(training_of(digits, architecture=wired(family, layer)), CPU)) < 10
+    assert error_after(digits, Trainer(training_of(digits, epochs=5, architecture=wired(family, layer)), CPU)) < 10
 
 
 @pytest.mark.parametrize("recipe", ["shortnet", "densenet"])

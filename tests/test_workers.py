@@ -14,8 +14,8 @@ import nas
 from benchmarks.stubs import SETUP, StubRunner, StubTimer, stub_score
 from nas.errors import TrainingError
 from nas.progress import SILENT
+from nas.reporting.record import make_report
 from nas.reporting.tables import front_rows
-from nas.reporting.verdicts import judge_pins
 from nas.study import leases
 from nas.study.leases import Leaseholder, only_host
 from nas.study.location import Location
@@ -68,7 +68,7 @@ def test_a_failed_confirmation_is_reported_and_tried_again_on_resume():
     run_stubbed(5)
     with pytest.raises(TrainingError, match="in a row"):
         run_stubbed(5, runner=raising(MemoryError()), confirm=2)
-    assert any("confirming failed (out of memory)" in verdict.text for verdict in judge_pins(read()))
+    assert "5 failed: out of memory" in make_report(read()).facts["Confirming"]
     study, _ = run_stubbed(5, confirm=2, orders=Orders(5, read().to_retry))
     assert sum(bool(record.outcome.score) for record in study.confirmations) == 2 * len(study.to_confirm)
 

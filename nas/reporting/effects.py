@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+from scipy.special import stdtrit
 
 from nas.study.front import Point, hypervolume, is_front, matrix
 from nas.study.snapshot import Study
@@ -42,7 +42,8 @@ def find_effects(study: Study) -> list[Effect]:
     for name in frame:
         values = frame[name].dropna()
         correlations = outcomes.assign(setting=values).corr("spearman")["setting"].fillna(0)
-        chance = float(ndtri(1 - 0.025 / frame.shape[1]) / np.sqrt(len(values) - 1))
+        t = stdtrit(len(values) - 2, 1 - 0.025 / frame.shape[1])
+        chance = float(t / np.sqrt(t**2 + len(values) - 2))
         rounded = {str(key): float(f"{value:.4g}") for key, value in values.items()}
         effects.append(Effect(str(name), rounded, correlations["error"], correlations["latency"], chance))
     densities = [effect for effect in effects if effect.setting.endswith("density")]

@@ -42,4 +42,4 @@ def render(report: Report) -> str:
 
 
 def _flags_as_code(text: str) -> Markup:
-    return Markup(re.sub(r"--[a-z-]+( \d+)?", r"<code>\g<0></code>", escape(text)))
+    return Markup(re.sub(r"--[a-z-]+( \d+)?", r"<code>\g<0></code>", str(escape(text))))

@@ -10,7 +10,7 @@ from nas.reporting.views import View, make_views
 from nas.runs.result import RunResult
 from nas.study.front import Point, pick
 from nas.study.snapshot import Study
-from nas.wording import milliseconds, short_count
+from nas.wording import counted, milliseconds, short_count
 from search_spaces.architecture import Block
 from search_spaces.costs import count_costs
 from search_spaces.presets import PUBLISHED, name_from_graph
@@ -89,6 +89,8 @@ def _facts(study: Study) -> dict[str, str]:
     settings = study.settings
     states = Counter(trial.state for trial in study.trials)
     devices = sorted({trial.outcome.device for trial in study.trials if trial.outcome} - {""})
+    latest = {(record.key, record.seed): record.outcome for record in study.confirmations}.values()
+    failures = [outcome.failure for outcome in latest if outcome.failure]
     return {
         "Data": settings.data.label + "; errors are means over the classes" * settings.data.balanced,
         "Budget": f"{settings.budget.label}, recipe {settings.budget.recipe.name}",
@@ -98,6 +100,8 @@ def _facts(study: Study) -> dict[str, str]:
         "Objectives": ", ".join(settings.objectives)
         + f"; limits: {settings.limits.label}" * bool(settings.limits.given),
         "Trials": ", ".join(f"{count:,} {state}" for state, count in states.items()) or "none yet",
+        "Confirming": f"{counted(len(latest) - len(failures), 'training')} on fresh seeds"
+        + (f"; {len(failures)} failed: {failures[-1]}" if failures else ""),
     }
 
 

@@ -79,7 +79,8 @@ function svgElement(tag, attributes) {
 // `style` gives the fill and the tooltip of a link, from its block, its reader and its place among the sources.
 function drawBlocks(id, blocks, style) {
   byId(id).replaceChildren(...blocks.map(({ sources, caption }, block) => {
-    const svg = svgElement("svg", { viewBox: `0 0 ${sources.length} ${sources.length}`, role: "img" });
+    const side = Math.max(sources.length, 7);
+    const svg = svgElement("svg", { viewBox: `0 ${sources.length - side} ${side} ${side}`, role: "img" });
     sources.forEach((read, reader) => {
       for (let source = 0; source <= reader; source++) {
         const place = read.indexOf(source);
