@@ -58,6 +58,8 @@ class Space(Document):
 
     @model_validator(mode="after")
     def _check_tables(self) -> Self:
+        if not (self.network or self.all_blocks or self.each_block or self.block):
+            raise ValueError("it has no settings. Give a table such as [each_block] with what should vary.")
         for key in self.all_blocks.keys() & self.each_block.keys():
             raise ValueError(f"{key} is in both all_blocks and each_block. Keep one.")
         if max(self.block, default=0) > self._most_blocks:

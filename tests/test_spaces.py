@@ -74,8 +74,9 @@ def test_a_users_rule_is_stored_without_its_code(tmp_path):
         ("[all_blocks]\nlayers = {low = 1.5, high = 3}", "layers cannot be 1.5"),
         ("[all_blocks]\nlayers = []", "empty list"),
         ("[block.7]\nlayers = 2", "block.7"),
-        ("pins = ['baseline-34']", "pins: .*Did you mean .*baseline-43"),
+        ("pins = ['baseline-34']\n[network]\nblocks = 2", "pins: .*Did you mean .*baseline-43"),
         ("[network", "malformed"),
+        ("", "no settings"),
         ("format = 2", "Upgrade"),
     ],
 )
