@@ -33,7 +33,7 @@ def test_a_search_stopped_anywhere_loses_nothing():
         # The study grows slowly, so that kills also land in its timing, its confirmation and its report.
         flags = ("--trials", total := 3 + kill, "--confirm", 1 + kill // 4)
         with start(*flags) as search:
-            search.stdout.readline()
+            next(line for line in search.stdout if "to go" in line)
             time.sleep(random.uniform(0, 2))
             search.send_signal(SIGNALS[kill % len(SIGNALS)])
             assert "Traceback" not in (output := search.stdout.read()), output
@@ -51,6 +51,25 @@ def test_a_search_stopped_anywhere_loses_nothing():
     assert len(set(keys(study))) == len(pd.read_csv(study.location.table)) == total
     confirmed = [record.key for record in study.confirmations]
     assert all(confirmed.count(point.key) == flags[-1] for point in study.to_confirm)
+
+
+def test_a_signal_that_lands_in_a_finaliser_still_stops_the_command():
+    program = """
+import signal, time
+from nas.cli.app import run
+
+class Finalised:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+
+def work():
+    Finalised()
+    time.sleep(20)
+
+run(work)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr) == (143, "Stopped. Run the same command again to go on.\n")
 
 
 def test_workers_share_the_trials_and_a_killed_one_is_replaced(monkeypatch):

@@ -1,13 +1,13 @@
 """Running commands: errors become one message and an exit status."""
 
-import signal
 import sys
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import typer
 
 from nas.errors import TrainingError
+from nas.signals import Stopped, stopping_on_signals
 from search_spaces.errors import InputError
 
 
@@ -22,25 +22,16 @@ def run(*commands: Callable[..., None]) -> None:
     )
     for command in commands:
         app.command()(command)
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, _stop)
     try:
-        app()
+        with stopping_on_signals():
+            app()
     except InputError as error:
         _fail(error, 2)
     except (TrainingError, OSError) as error:
         _fail(error, 1)
-    except _Stopped as stopped:
+    except Stopped as stopped:
         print("Stopped. Run the same command again to go on.", file=sys.stderr)
-        sys.exit(128 + stopped.args[0])
-
-
-class _Stopped(BaseException):
-    """Unwinds the stack, so that leases are given back and half-written files removed."""
-
-
-def _stop(number: int, _: Any) -> NoReturn:
-    raise _Stopped(number)
+        sys.exit(128 + stopped.number)
 
 
 def _fail(error: Exception, status: int) -> NoReturn:

@@ -7,7 +7,6 @@ command line. It answers with a line of JSON for each piece of progress.
 import json
 import os
 import pickle
-import signal
 import subprocess
 import sys
 import threading
@@ -22,6 +21,7 @@ from nas.data.description import DataSource
 from nas.data.loading import load_data
 from nas.errors import TrainingError
 from nas.progress import Progress
+from nas.signals import Stopped, stopping_on_signals
 from nas.study.location import Location
 from nas.study.schedule import MOST_DEATHS, Orders
 from nas.study.storage import Storage
@@ -105,7 +105,6 @@ def _serve() -> None:
         os._exit(1)
 
     threading.Thread(target=end_with_parent, daemon=True).start()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     try:
         with closing(Storage(assignment.location)) as storage:
             settings, data = storage.read().settings, load_data(assignment.source)
@@ -118,4 +117,5 @@ def _serve() -> None:
 
 
 if __name__ == "__main__":
-    _serve()
+    with suppress(Stopped), stopping_on_signals():
+        _serve()
