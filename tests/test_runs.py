@@ -14,7 +14,10 @@ from nas.data.description import DataSource
 from nas.data.loading import load_data
 from nas.network.classifier import to_unit_range
 from nas.reporting.record import make_report
+from nas.reporting.retrained import compare_runs
 from nas.runs import onnx_export, run
+from nas.runs.result import RunResult
+from nas.timing.setup import Setup
 from nas.training import loop
 from tests.conftest import FIXTURES, TINY
 from tests.studies import read
@@ -122,6 +125,12 @@ def test_several_networks_on_paired_seeds_feed_a_table_and_the_report():
     assert [mark.error for mark in search.marks] == [point.error for point in read().points]
     assert "pairs of these networks" in retrained.note
     assert nas.run_retrain(pins=True, seeds=2, epochs=0.1, image_size=20).comparison != done.comparison
+
+
+def test_a_comparison_never_mixes_latencies_from_different_setups():
+    stored = RunResult.read(STORED_RUN / "result.json")
+    elsewhere = stored.model_copy(update={"name": "b", "key": "b", "latency_setup": Setup(hardware="board", batch=2)})
+    assert [each.latency for each in compare_runs([stored, elsewhere])] == [stored.latency_ms, None]
 
 
 def test_unbalanced_own_images_from_training_to_prediction(tmp_path, cli):

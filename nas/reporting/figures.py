@@ -67,7 +67,7 @@ def pareto_figure(view: View, axis: Axis) -> Figure:
             if any(mark.margin for mark in members):
                 trace["error_y"] = {"array": [mark.margin for mark in members], "color": colour, "thickness": 1.2}
             traces.append(trace)
-    layout = layout_with(escape(axis.title, quote=False), view.error_title)
+    layout = layout_with(escape(axis.title, quote=False).replace(": ", "<br>", 1), view.error_title)
     layout["xaxis"] |= {"type": "log", **_log_ticks(values)}
     if marks:
         layout["annotations"], layout["yaxis"]["range"] = _labels(list(marks.values()), axis)

@@ -19,14 +19,12 @@ class Retrained:
     error: float
     margin: float | None
     difference: Difference | None
+    latency: float | None
+    """In the setup of the first network's first run, if this one was timed there."""
 
     @property
     def first(self) -> RunResult:
         return self.runs[0]
-
-    @property
-    def latency(self) -> float:
-        return median(run.latency_ms for run in self.runs if run.latency_setup == self.first.latency_setup)
 
 
 def compare_runs(runs: Sequence[RunResult]) -> list[Retrained]:
@@ -36,15 +34,13 @@ def compare_runs(runs: Sequence[RunResult]) -> list[Retrained]:
     # By key, as one architecture under two names is no second sample of the noise.
     scores = {key: {run.seed: run.score for run in runs if run.key == key} for _, key in by_name}
     comparison, base = Comparison(scores, comparisons=len(scores) - 1), runs[0].key
-    return [
-        Retrained(
-            tuple(own),
-            comparison.mean(key),
-            comparison.margin(key),
-            comparison.difference(key, base) if index else None,
-        )
-        for index, ((_, key), own) in enumerate(by_name.items())
-    ]
+    compared = []
+    for index, ((_, key), own) in enumerate(by_name.items()):
+        difference = comparison.difference(key, base) if index else None
+        latencies = [run.latency_ms for run in own if run.latency_setup == runs[0].latency_setup]
+        latency = median(latencies) if latencies else None
+        compared.append(Retrained(tuple(own), comparison.mean(key), comparison.margin(key), difference, latency))
+    return compared
 
 
 def retrained_groups(study: Study) -> list[list[Retrained]]:

@@ -107,6 +107,7 @@ def write_comparison(runs: Sequence[RunResult], folder: Path) -> Path:
             **_interval("difference", gap.mean if (gap := each.difference) else None, gap.margin if gap else None),
             "beyond_noise": gap.is_clear if gap else None,
             "latency_ms": each.latency,
+            "latency_setup": group[0].first.latency_setup.label,
             "params": each.first.params,
             "macs": each.first.macs,
             "conditions": each.first.conditions,

@@ -131,12 +131,14 @@ def _retrained_view(study: Study, search: View, group: list[Retrained]) -> View:
     same_shape = shape == (study.settings.data.image_size, len(study.settings.data.classes))
     axes = [axis for axis in search.axes[:-2] if same_shape and all(mark.key in axis.values for mark in marks)]
     if not axes:
-        timed = {each.first.key: each.latency for each in group if each.first.latency_setup == first.latency_setup}
+        timed = {each.first.key: each.latency for each in group if each.latency}
         axes = [Axis(f"Latency in ms: {first.latency_setup.label}", timed)]
     axes.append(Axis("Parameters", {each.first.key: each.first.params for each in group}))
     axes.append(Axis("MACs", {each.first.key: each.first.macs for each in group}))
+    # The runs' own latencies are left to the axes, which say where each was measured.
+    table = tuple({name: cell for name, cell in row.items() if name != "latency ms"} for row in comparison_rows(group))
     note = f"The {first.conditions}. {ranking_agreement(study, group) or ''}"
     name = f"Retrained: {first.split}, {counted(first.epochs, 'epoch')} of {first.recipe.name}"
     if first.data.fingerprint != study.settings.data.fingerprint:
         name += f" on {first.data.name}"
-    return View(name, f"Retrained {first.split} error, %", note, marks, axes, table=tuple(comparison_rows(group)))
+    return View(name, f"Retrained {first.split} error, %", note, marks, axes, table=table)
