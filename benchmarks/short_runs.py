@@ -53,6 +53,8 @@ def summarise() -> None:
         pooled = np.sqrt(np.mean([(errors[a] - errors[b]).var() for a, b in combinations(PINS, 2)]))
         means = ", ".join(f"{errors[pin].mean():.1f}" for pin in PINS)
         print(f"{budget}: over {len(errors)} seeds a difference varies by {pooled:.2f} points; mean errors {means}")
+    if "long" not in set(table.budget):
+        return
     first = table[table.seed == 0].set_index(["budget", "name"])
     short, long = first.loc["default"], first.loc["long"]
     guides = pd.DataFrame({"long": long.error, "error": short.error, "loss": short.loss, "parameters": -short.params})
