@@ -32,10 +32,13 @@ def train(budget: str, data_dir: Path | None = None, seeds: int = 6, path: bool 
     Trains the pins, or with --path all eight wirings of the path of interpolations.
     """
     data = load_data(DataSource().changed(data_dir=data_dir))
-    chosen = Budget.of(data, half_resolution=True, images=CPU_IMAGES * (4 if budget == "long" else 1))
+    splits = data.search_splits()
+    chosen = Budget.of(
+        data.info, len(splits.fit), half_resolution=True, images=CPU_IMAGES * (4 if budget == "long" else 1)
+    )
     if budget == "plain":
         chosen = chosen.model_copy(update={"recipe": chosen.recipe.model_copy(update=PLAIN_MUON)})
-    runner = TrialRunner(data, chosen, torch.device("cpu"))
+    runner = TrialRunner(data.info, splits, chosen, torch.device("cpu"))
     pins = {pin.twin_key: pin for pin in map(resolve_architecture, PINS)}
     on_path = [pins.get(each.twin_key) or resolve_architecture(each) for each, _ in load_space("connectivity").path()]
     for seed in range(seeds):

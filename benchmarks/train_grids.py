@@ -26,10 +26,9 @@ def main(grid: str, data_dir: Path | None = None, timing: bool = False) -> None:
     data, cpu = load_data(DataSource().changed(data_dir=data_dir)), torch.device("cpu")
     candidates = Candidates(load_space(GRIDS / f"{grid}.toml"), 10, 32)
     options = filter(None, map(candidates.option, candidates.all_params(most=1000) or ()))
-    runner, timer = (
-        TrialRunner(data, Budget.of(data, half_resolution=False, images=IMAGES), cpu),
-        Timer(cpu, 100, 10, 32),
-    )
+    splits = data.search_splits()
+    budget = Budget.of(data.info, len(splits.fit), half_resolution=False, images=IMAGES)
+    runner, timer = TrialRunner(data.info, splits, budget, cpu), Timer(cpu, 100, 10, 32)
     table = GRIDS / f"{grid}-{'latencies' if timing else 'errors'}.csv"
     for candidate in (option.candidate for option in options if not has_row(table, key=option.candidate.key)):
         if timing:

@@ -23,7 +23,7 @@ from nas.study.records import RunRecord
 from nas.study.snapshot import Study
 from nas.study.storage import open_study
 from nas.timing.measure import Timer
-from nas.timing.setup import DEFAULT_BATCH
+from nas.timing.setup import choose_batch
 from nas.training.loop import estimate_seconds
 from nas.training.recipes import RECIPES, choose_recipe
 from nas.wording import counted, duration
@@ -90,9 +90,7 @@ def run_retrain(*, progress: Progress = SILENT, **options: Any) -> Retraining:
         study = storage.read() if storage else None
         architectures = _architectures(request, study)
         data = _load_data(request, study, progress)
-        batch = request.latency_batch
-        if batch is None:
-            batch = study.settings.setup.batch if study else DEFAULT_BATCH
+        batch = choose_batch(request.latency_batch, study.settings.setup if study else None)
         timer = Timer(latency_device, batch, len(data.info.classes), data.info.image_size, progress)
         home = Path(request.out).expanduser() if request.out else study.location.folder / RUNS if study else RUNS
         runs = _plan_runs(request, architectures, data, home)

@@ -11,7 +11,8 @@ import numpy as np
 import torch
 
 from nas.data.catalog import NATIVE_SIZE
-from nas.data.loading import Data
+from nas.data.description import DataInfo
+from nas.data.loading import SearchSplits
 from nas.scores import guessing_error
 from nas.study.settings import ACCELERATOR_IMAGES, CPU_IMAGES, Budget, Limits, Objective, SamplerName, StudySettings
 from nas.timing.setup import Setup
@@ -93,10 +94,15 @@ class Request:
         }
 
     def measuring(
-        self, space: Space, data: Data, device: torch.device, setup: Setup, stored: StudySettings | None
+        self,
+        space: Space,
+        info: DataInfo,
+        splits: SearchSplits,
+        device: torch.device,
+        setup: Setup,
+        stored: StudySettings | None,
     ) -> dict[str, object]:
         """The settings that follow from the data and the device."""
-        info, splits = data.info, data.search_splits()
         may_halve = space.half_resolution and info.official is not None and info.image_size >= NATIVE_SIZE
         half = _first(
             self.half_resolution, stored.budget.half_resolution if stored else None, may_halve and device.type == "cpu"
@@ -105,7 +111,7 @@ class Request:
             budget = stored.budget.model_copy(update={"half_resolution": half})
         else:
             images = CPU_IMAGES if device.type == "cpu" else ACCELERATOR_IMAGES
-            budget = Budget.of(data, half_resolution=half, images=images, epochs=self.epochs)
+            budget = Budget.of(info, len(splits.fit), half_resolution=half, images=images, epochs=self.epochs)
         counts = tuple(np.bincount(splits.select.labels).tolist())
         return {"data": info, "budget": budget, "setup": setup, "guessing_error": guessing_error(counts, info.balanced)}
 

@@ -13,7 +13,7 @@ from nas.study.schedule import closing_round, untimed
 from nas.study.snapshot import Study
 from nas.study.storage import Storage, open_study
 from nas.timing.measure import CLOSING_ROUNDS, FIRST_ROUNDS, Timer
-from nas.timing.setup import Setup
+from nas.timing.setup import Setup, choose_batch
 from nas.wording import counted, duration
 
 
@@ -29,7 +29,7 @@ def time_study(
     device = choose_device(latency_device)
     with open_study(study, storage) as opened, only_host(opened.location):
         settings = opened.read().settings
-        batch = settings.setup.batch if latency_batch is None else latency_batch
+        batch = choose_batch(latency_batch, settings.setup)
         timer = Timer(device, batch, len(settings.data.classes), settings.data.image_size, progress)
         complete_timings(opened, timer, progress)
         write_outputs(timed := opened.read())

@@ -28,7 +28,7 @@ from nas.study.team import Assignment, run_team
 from nas.study.trial_runner import TrialRunner
 from nas.study.worker import Worker
 from nas.timing.measure import Timer
-from nas.timing.setup import DEFAULT_BATCH
+from nas.timing.setup import choose_batch
 from search_spaces.errors import InputError
 from search_spaces.presets import distinct_by_name
 
@@ -58,13 +58,12 @@ def run_search(*, progress: Progress = SILENT, **options: Any) -> SearchResult:
     latency_device = choose_device(request.latency_device) if request.latency_device else None
 
     data = load_data(source, progress)
-    batch = request.latency_batch
-    if batch is None:
-        batch = stored.setup.batch if stored else DEFAULT_BATCH
+    batch = choose_batch(request.latency_batch, stored.setup if stored else None)
     timer = Timer(latency_device or devices[0], batch, len(data.info.classes), data.info.image_size, progress)
-    measuring = request.measuring(space, data, devices[0], timer.setup, stored)
+    splits = data.search_splits()
+    measuring = request.measuring(space, data.info, splits, devices[0], timer.setup, stored)
     settings = StudySettings.parse(choices | measuring | {"source": source}, "The options")
-    runner, proposer = TrialRunner(data, settings.budget, devices[0]), Proposer(settings)
+    runner, proposer = TrialRunner(data.info, splits, settings.budget, devices[0]), Proposer(settings)
     _ = proposer.opening  # Refuses pins that the images are too small for.
     if not (stored or _stored_settings(location)):
         _check_limits(settings, proposer, timer)

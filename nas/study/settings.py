@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
@@ -13,9 +13,6 @@ from nas.wording import counted
 from search_spaces.architecture import Architecture
 from search_spaces.documents import Document, Value
 from search_spaces.space import Space
-
-if TYPE_CHECKING:
-    from nas.data.loading import Data
 
 Objective = Literal["error", "latency", "params", "macs"]
 SamplerName = Literal["front", "tpe", "nsga2", "gp", "random"]
@@ -36,10 +33,9 @@ class Budget(Value):
     half_resolution: bool
 
     @classmethod
-    def of(cls, data: "Data", *, half_resolution: bool, images: int, epochs: float | None = None) -> Self:
-        """For `epochs`, or else for as many as it takes to train on this many images."""
-        fit = len(data.search_splits().fit)
-        recipe = choose_recipe("fast", data.info, fit, images / fit if epochs is None else epochs)
+    def of(cls, data: DataInfo, fit: int, *, half_resolution: bool, images: int, epochs: float | None = None) -> Self:
+        """For `epochs` passes over `fit` images, or else for as many as it takes to train on `images`."""
+        recipe = choose_recipe("fast", data, fit, images / fit if epochs is None else epochs)
         return cls(recipe=recipe, steps=count_steps(recipe, fit), epochs=recipe.epochs, half_resolution=half_resolution)
 
     @property

@@ -108,7 +108,7 @@ def _serve() -> None:
     try:
         with closing(Storage(assignment.location)) as storage:
             settings, data = storage.read().settings, load_data(assignment.source)
-            runner = TrialRunner(data, settings.budget, assignment.device)
+            runner = TrialRunner(data.info, data.search_splits(), settings.budget, assignment.device)
             device = assignment.latency_device or assignment.device
             timer = Timer(device, settings.setup.batch, len(data.info.classes), data.info.image_size, parent)
             parent.send("ended", Worker(storage, runner, timer, assignment.orders, parent).work())

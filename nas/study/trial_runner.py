@@ -5,7 +5,8 @@ from typing import Literal
 
 import torch
 
-from nas.data.loading import Data
+from nas.data.description import DataInfo
+from nas.data.loading import SearchSplits
 from nas.devices import describe_device
 from nas.progress import Progress
 from nas.study.records import Outcome
@@ -16,11 +17,10 @@ from search_spaces.architecture import Architecture
 
 
 class TrialRunner:
-    def __init__(self, data: Data, budget: Budget, device: torch.device) -> None:
-        splits = data.search_splits()
+    def __init__(self, info: DataInfo, splits: SearchSplits, budget: Budget, device: torch.device) -> None:
         self._fit, select, confirm = (part.halved() for part in splits) if budget.half_resolution else splits
         self._held_back = {"select": select, "confirm": confirm}
-        self._info, self._budget, self.device = data.info, budget, device
+        self._info, self._budget, self.device = info, budget, device
         self._hardware = describe_device(device)
 
     def run(

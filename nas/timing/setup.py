@@ -27,3 +27,9 @@ class Timing(Value):
     @property
     def ms(self) -> float:
         return self.ratio * self.reference_ms
+
+
+def choose_batch(given: int | None, study_setup: Setup | None) -> int:
+    if given is not None:
+        return given
+    return study_setup.batch if study_setup else DEFAULT_BATCH
