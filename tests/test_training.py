@@ -7,6 +7,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from nas.data.images import Images
 from nas.errors import TrainingError
+from nas.network.builder import build
 from nas.network.classifier import to_unit_range
 from nas.progress import SILENT
 from nas.training.batches import Batches
@@ -17,7 +18,9 @@ from nas.training.optimisers import rate_factor
 from nas.training.recipes import RECIPES, choose_recipe, count_steps
 from nas.training.scoring import logits_of, score
 from nas.training.trainer import Trainer, Training
+from nas.training.winograd import WinogradBlock, use_winograd
 from search_spaces.architecture import Block
+from search_spaces.plan import plan_network
 from search_spaces.presets import resolve_architecture
 from search_spaces.wiring import FAMILIES, wire
 from tests.conftest import FIXTURES
@@ -179,3 +182,33 @@ def test_a_captured_step_is_trusted_only_if_it_matches_the_eager_one(freezes_the
     replay = checked_replay(lambda: weight.sub_(rate), capture, [weight], [weight], lambda: rate.fill_(0.5))
     assert (replay is None) == freezes_the_rate
     assert weight.tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("size", [2, 4, 7, 16])
+@pytest.mark.parametrize("layer", ["conv-relu", "conv-bn-relu"])
+@pytest.mark.parametrize("family", ["dense", "power-of-two", "harmonic"])
+def test_a_winograd_block_gives_the_plain_ones_outputs_and_gradients(family, layer, size):
+    torch.manual_seed(0)
+    block = Block(sources=wire(FAMILIES[family], 4), growth=(6, 10, 4, 8), transition=5)
+    stem = SMALL.stem.model_copy(update={"stride": 1, "kernel": 3})
+    plain = build(SMALL.model_copy(update={"layer": layer, "stem": stem, "blocks": (block,)}), image_size=size).block1
+    features = torch.randn(5, stem.channels, size, size, requires_grad=True)
+    upstream = torch.randn(5, 5, size // 2, size // 2)
+
+    def results(module):
+        output = module(features)
+        return output, *torch.autograd.grad(output, [features, *plain.parameters()], upstream)
+
+    assert WinogradBlock(plain).state_dict().keys() == plain.state_dict().keys()
+    for ours, expected in zip(results(WinogradBlock(plain)), results(plain), strict=True):
+        torch.testing.assert_close(ours, expected, rtol=0, atol=1e-3 * max(1, expected.abs().max().item()))
+
+
+@pytest.mark.parametrize(
+    ("preset", "expected"),
+    [("shortnet2-43", [True, True, True, False]), ("densenet-40-12", [False] * 3), ("densenet-bc-100-12", [False] * 3)],
+)
+def test_winograd_runs_only_the_blocks_that_gain_by_it(preset, expected):
+    network = build(preset)
+    use_winograd(network, plan_network(resolve_architecture(preset)), 32)
+    assert [isinstance(block, WinogradBlock) for block in network.children()][1:-1] == expected

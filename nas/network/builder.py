@@ -33,8 +33,12 @@ class WiredBlock(nn.Module):
             # A sparse wiring saves memory at inference only if nodes go once nothing more reads them.
             for source in self._spent[index]:
                 del nodes[source]
-            nodes[index + 1] = features = reader(torch.cat(parts, dim=1) if len(parts) > 1 else parts[0])
+            nodes[index + 1] = features = reader(concatenate(parts))
         return features
+
+
+def concatenate(parts: list[Tensor]) -> Tensor:
+    return torch.cat(parts, dim=1) if len(parts) > 1 else parts[0]
 
 
 def build(

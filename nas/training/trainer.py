@@ -20,6 +20,7 @@ from nas.training.graphed import Step, checked_replay
 from nas.training.initialisation import initialise
 from nas.training.optimisers import Optimisers, rate_factor
 from nas.training.recipes import Recipe
+from nas.training.winograd import use_winograd
 from search_spaces.architecture import Architecture
 from search_spaces.plan import plan_network
 
@@ -47,7 +48,7 @@ class Trainer:
         self.training, self.device = training, device
         self.done, self.seconds = 0, 0.0
         self.bfloat16 = has_native_bfloat16(device)
-        self.model = _initial_model(training, device)
+        self.model = _initial_model(training, device, winograd=device.type == "cpu" and not self.bfloat16)
         self.losses = torch.zeros(training.steps, device=device)
         self._loss = torch.zeros((), device=device)
         self._optimisers = Optimisers(self.model, training.recipe, device)
@@ -141,7 +142,7 @@ class Trainer:
             )
 
 
-def _initial_model(training: Training, device: torch.device) -> Classifier:
+def _initial_model(training: Training, device: torch.device, *, winograd: bool) -> Classifier:
     size, classes = training.images.pixels.shape[1], training.classes
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(training.seed)
@@ -150,4 +151,6 @@ def _initial_model(training: Training, device: torch.device) -> Classifier:
     channels_last(model, device)
     plan = plan_network(training.architecture, len(classes), size)
     initialise(model, plan, training.recipe, training.images.pixels, training.seed)
+    if winograd:
+        use_winograd(network, plan, training.recipe.batch)
     return model
