@@ -1,5 +1,7 @@
 """The `report` command."""
 
+import gc
+
 import nas
 from nas.cli import options
 from nas.cli.app import run
@@ -8,7 +10,12 @@ from nas.cli.display import say
 
 def report(study: options.StudyName = None, storage: options.Storage = None) -> None:
     """Write a study's report and table again, also while its search runs."""
-    say(f"Report: {nas.write_report(study, storage=storage)}")
+    gc.disable()  # All that a report makes lives to the end: looking for garbage takes a fifth of the time.
+    try:
+        say(f"Report: {nas.write_report(study, storage=storage)}")
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 if __name__ == "__main__":

@@ -105,6 +105,7 @@ def density(wiring: Wiring) -> float:
     return count_links(wiring) / math.comb(len(wiring) + 1, 2)
 
 
+@lru_cache(maxsize=4096)
 def family_of(*wirings: Wiring) -> str | None:
     """The first published family that gives all of these graphs."""
     for name, rule in FAMILIES.items():

@@ -1,6 +1,5 @@
 """What mattered in a search, and how it progressed."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -59,13 +58,15 @@ def hypervolume_progress(study: Study) -> list[tuple[float, float]]:
     if not len(eligible):
         return []
     reference = np.array([study.settings.guessing_error, *(_REFERENCE_MARGIN * eligible[:, 1:].max(0))])
-    front, seconds, progress = eligible[:0], 0.0, []
+    front, seconds, volume, progress = eligible[:0], 0.0, 0.0, []
     for point, outcome in trained:
         seconds += outcome.train_seconds
-        if not study.exclusion(point):
-            front = np.vstack([front, matrix([point], objectives)])
+        row = matrix([point], objectives)
+        if not study.exclusion(point) and not (front <= row).all(1).any():
+            front = np.vstack([front, row])
             front = front[is_front(front)]
-        progress.append((round(seconds, 2), round(hypervolume(front, reference), 4)))
+            volume = round(hypervolume(front, reference), 4)
+        progress.append((round(seconds, 2), volume))
     return progress
 
 
@@ -75,7 +76,7 @@ def _settings(point: Point) -> dict[str, object]:
     settings: dict[str, object] = {f"block{n} density": density(block.sources) for n, block in enumerate(blocks, 1)}
     for name, value in params.items():
         block, _, key = name.rpartition(".")
-        absent = block and int(re.sub(r"\D", "", block)) > len(blocks)
+        absent = block and int(block.removeprefix("block")) > len(blocks)
         wiring = params.get(f"{block}.wiring", params.get("wiring", "rule"))
         if not absent and (key not in RULE_SETTINGS or wiring == "rule"):
             settings[name.replace(".", " ")] = value

@@ -8,13 +8,13 @@ from functools import cached_property
 from typing import Any
 
 import optuna
-import sqlalchemy
 from optuna.distributions import BaseDistribution
 from optuna.study import StudyDirection
-from optuna.trial import FrozenTrial, TrialState, create_trial
+from optuna.trial import TrialState, create_trial
 
 from nas.study.database import Database, PostgreSQL, SQLite
 from nas.study.location import DATABASE, STUDIES, Location, Server
+from nas.study.queries import StoredTrial, study_attributes, trials_from
 from nas.study.records import RECORD_TYPES, Candidate, Outcome, Record, State, Trial
 from nas.study.settings import StudySettings
 from nas.study.snapshot import Study
@@ -27,11 +27,6 @@ _STATES: dict[State, TrialState] = {
     "rejected": TrialState.PRUNED,
 }
 _STATE_NAMES = {state: name for name, state in _STATES.items()}
-# Optuna can only fetch all of a study's attributes, and with that every trial would cost more than the last.
-_NEW_ATTRIBUTES = sqlalchemy.text(
-    "SELECT study_user_attribute_id, key, value_json FROM study_user_attributes "
-    "WHERE study_id = :study AND (study_user_attribute_id > :last OR key = 'settings') ORDER BY 1"
-)
 
 
 class Storage:
@@ -43,6 +38,7 @@ class Storage:
         self._trials: dict[int, Trial] = {}
         self._records: dict[str, Record] = {}
         self._settings: StudySettings | None = None
+        self._snapshot: Study | None = None
         self._settings_json, self._last_row = "", 0
 
     def close(self) -> None:
@@ -83,12 +79,13 @@ class Storage:
     def read(self) -> Study:
         def snapshot() -> Study:
             self._catch_up()
+            self._catch_up_on_trials()
             assert self._settings is not None
-            for stored in self._study.get_trials(deepcopy=False):
-                known = self._trials.get(stored.number)
-                if "candidate" in stored.user_attrs and (not known or known.state == "running"):
-                    self._trials[stored.number] = _parse_trial(stored)
-            return Study(self.location, self._settings, list(self._trials.values()), list(self._records.values()))
+            # Keeping an unchanged one keeps all that has been worked out from it.
+            self._snapshot = self._snapshot or Study(
+                self.location, self._settings, list(self._trials.values()), list(self._records.values())
+            )
+            return self._snapshot
 
         return self.database.locked(snapshot)
 
@@ -142,14 +139,23 @@ class Storage:
     def _catch_up(self) -> None:
         """Read the settings, and the records that have been added since the last time."""
         with self.database.optuna.engine.connect() as connection:
-            rows = connection.execute(_NEW_ATTRIBUTES, {"study": self._id, "last": self._last_row}).all()
+            rows = study_attributes(connection, self._id, self._last_row)
         for row, path, text in rows:
             if path == "settings" and text != self._settings_json:
                 self._settings = StudySettings.parse(json.loads(text), f"The study '{self.location.name}'")
-                self._settings_json = text
+                self._settings_json, self._snapshot = text, None
             elif kind := RECORD_TYPES.get(path.partition("/")[0]):
-                self._records[path] = kind.parse(json.loads(text), f"The record {path}")
+                self._records[path], self._snapshot = kind.parse(json.loads(text), f"The record {path}"), None
             self._last_row = max(self._last_row, row)
+
+    def _catch_up_on_trials(self) -> None:
+        """Read the trials that have begun or ended since the last time."""
+        running = (trial.number for trial in self._trials.values() if trial.state == "running")
+        with self.database.optuna.engine.connect() as connection:
+            for stored in trials_from(connection, self._id, next(running, max(self._trials, default=-1) + 1)):
+                known = self._trials.get(stored.number)
+                if "candidate" in stored.user_attrs and (not known or _STATES[known.state] != stored.state):
+                    self._trials[stored.number], self._snapshot = _parse_trial(stored), None
 
 
 def open_study(name: str | None, storage: str | None = None) -> closing[Storage]:
@@ -181,7 +187,7 @@ def _study_names(server: Server | None) -> list[str]:
     return sorted(study.study_name for study in studies if "settings" in study.user_attrs)
 
 
-def _parse_trial(stored: FrozenTrial) -> Trial:
+def _parse_trial(stored: StoredTrial) -> Trial:
     candidate = Candidate.model_validate_json(stored.user_attrs["candidate"])
     outcome = stored.user_attrs.get("outcome") if stored.state.is_finished() else None
     parsed = Outcome.model_validate_json(outcome) if outcome else None
