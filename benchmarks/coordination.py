@@ -10,10 +10,10 @@ import typer
 
 from benchmarks.stubs import StubRunner, StubTimer, stub_settings
 from nas.progress import SILENT
+from nas.searching.schedule import Orders
+from nas.searching.worker import Worker
 from nas.study.location import Location, Server
-from nas.study.schedule import Orders
 from nas.study.storage import Storage
-from nas.study.worker import Worker
 from search_spaces.space import load_space
 
 

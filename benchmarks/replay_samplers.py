@@ -10,11 +10,10 @@ import typer
 from numpy.typing import NDArray
 
 from benchmarks.stubs import stub_score, stub_settings
-from benchmarks.train_grids import GRIDS
-from nas.study.candidates import Candidates
+from benchmarks.train_grids import GRIDS, members
+from nas.sampling.proposals import Proposer
 from nas.study.front import hypervolume, is_front
 from nas.study.location import Location
-from nas.study.proposals import Proposer
 from nas.study.records import Outcome, Record, TimingRecord, Trial
 from nas.study.snapshot import Study
 from nas.timing.setup import Timing
@@ -31,9 +30,7 @@ def read_grid(grid: str, space: Space) -> pd.DataFrame:
         pd.read_csv(GRIDS / f"{grid}-{name}.csv", dtype={"key": str}, index_col="key")
         for name in ("errors", "latencies")
     )
-    candidates = Candidates(space, 10, 32)
-    options = filter(None, map(candidates.option, candidates.all_params(most=1000) or ()))
-    costs = pd.DataFrame.from_dict({o.candidate.key: o.candidate.costs._asdict() for o in options}, orient="index")
+    costs = pd.DataFrame.from_dict({each.key: each.costs._asdict() for each in members(space)}, orient="index")
     return errors.join(costs).assign(latency=latencies.ratio * latencies.reference_ms.median())
 
 

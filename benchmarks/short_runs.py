@@ -12,8 +12,8 @@ from benchmarks.tables import add_row, has_row
 from nas.data.description import DataSource
 from nas.data.loading import load_data
 from nas.progress import SILENT
+from nas.searching.trial_runner import TrialRunner
 from nas.study.settings import CPU_IMAGES, Budget
-from nas.study.trial_runner import TrialRunner
 from search_spaces.costs import count_costs
 from search_spaces.presets import resolve_architecture
 from search_spaces.space import load_space

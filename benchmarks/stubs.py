@@ -11,9 +11,9 @@ import torch
 
 from nas.data.description import DataInfo, DataSource
 from nas.progress import SILENT, Progress
+from nas.sampling.proposals import Proposer
 from nas.scores import Score
 from nas.study.location import Location
-from nas.study.proposals import Proposer
 from nas.study.records import Outcome, TimingRecord
 from nas.study.settings import Budget, Limits, StudySettings
 from nas.study.snapshot import Study
@@ -80,7 +80,7 @@ class StubTimer:
         costs = count_costs(architecture)
         return Timing(ratio=(costs.macs + 10 * costs.traffic_bytes) / 1e6, reference_ms=self._slowness)
 
-    def time_together(self, architectures: list[Architecture], rounds: int) -> list[Timing]:
+    def time_together(self, architectures: list[Architecture]) -> list[Timing]:
         return list(map(self.time, architectures))
 
 

@@ -4,7 +4,7 @@ import time
 from statistics import median
 
 from benchmarks.stubs import simulate, stub_settings
-from nas.study.proposals import Proposer
+from nas.sampling.proposals import Proposer
 from search_spaces.space import load_space
 
 

@@ -10,27 +10,31 @@ from benchmarks.tables import add_row, has_row
 from nas.data.description import DataSource
 from nas.data.loading import load_data
 from nas.progress import SILENT
-from nas.study.candidates import Candidates
+from nas.sampling.candidates import Candidates
+from nas.searching.trial_runner import TrialRunner
+from nas.study.records import Candidate
 from nas.study.settings import Budget
-from nas.study.trial_runner import TrialRunner
 from nas.timing.measure import Timer
-from search_spaces.space import load_space
+from search_spaces.space import Space, load_space
 
 GRIDS = Path(__file__).with_name("grids")
 IMAGES = 2048
+
+
+def members(grid: Space) -> list[Candidate]:
+    candidates = Candidates(grid, 10, 32)
+    return [option.candidate for option in map(candidates.option, candidates.all_params(most=1000) or ()) if option]
 
 
 def main(grid: str, data_dir: Path | None = None, timing: bool = False) -> None:
     """GRID is develop or report. Run it once to train, and once with --timing on a quiet machine."""
     torch.set_num_threads(1)
     data, cpu = load_data(DataSource().changed(data_dir=data_dir)), torch.device("cpu")
-    candidates = Candidates(load_space(GRIDS / f"{grid}.toml"), 10, 32)
-    options = filter(None, map(candidates.option, candidates.all_params(most=1000) or ()))
     splits = data.search_splits()
     budget = Budget.of(data.info, len(splits.fit), half_resolution=False, images=IMAGES)
     runner, timer = TrialRunner(data.info, splits, budget, cpu), Timer(cpu, 100, 10, 32)
     table = GRIDS / f"{grid}-{'latencies' if timing else 'errors'}.csv"
-    for candidate in (option.candidate for option in options if not has_row(table, key=option.candidate.key)):
+    for candidate in (each for each in members(load_space(GRIDS / f"{grid}.toml")) if not has_row(table, key=each.key)):
         if timing:
             measured = timer.time(candidate.architecture)
             add_row(

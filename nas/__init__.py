@@ -10,12 +10,12 @@ if TYPE_CHECKING:
     from nas.network.builder import build
     from nas.progress import Progress
     from nas.reporting.output import write_report
+    from nas.retraining.retrain import run_retrain
     from nas.runs.folder import load
     from nas.runs.onnx_export import export_onnx
     from nas.runs.prediction import classify
-    from nas.runs.retraining import run_retrain
-    from nas.study.retiming import time_study
-    from nas.study.search import run_search
+    from nas.searching.retiming import time_study
+    from nas.searching.search import run_search
     from search_spaces.errors import InputError
 
 __version__ = "0.1.0"
@@ -46,9 +46,9 @@ _HOMES = {
     "export_onnx": "nas.runs.onnx_export",
     "fetch_data": "nas.data.download",
     "load": "nas.runs.folder",
-    "run_retrain": "nas.runs.retraining",
-    "run_search": "nas.study.search",
-    "time_study": "nas.study.retiming",
+    "run_retrain": "nas.retraining.retrain",
+    "run_search": "nas.searching.search",
+    "time_study": "nas.searching.retiming",
     "write_report": "nas.reporting.output",
 }
 

@@ -56,6 +56,9 @@ PRESETS: dict[str, Callable[[], Architecture]] = {
     "densenet-264": partial(_densenet, (6, 12, 64, 48), 32, bc=True, imagenet=True),
 }
 
+PRESET_EPOCHS: dict[str, int] = {}
+"""For how long the recipe `fast` trains a preset by default, where that is not its usual length."""
+
 
 class Published(NamedTuple):
     """The ShortNet paper's Table II: best test epoch of 200, and 100 images on an RTX 3050."""

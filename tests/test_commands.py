@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import nas
-from nas.study.trial_runner import TrialRunner
+from nas.searching.trial_runner import TrialRunner
 from tests.conftest import FIXTURES, TINY, TINY_FLAGS, command
 from tests.studies import read, run_stubbed
 
@@ -36,6 +36,22 @@ def test_search_then_the_retrain_command_that_it_prints(cli, tmp_path, monkeypat
     printed = output.rpartition("python -m nas.")[2].split()
     assert cli(*printed, "--epochs", 0.2)[0] == cli("retrain", "--epochs", 0.2)[0] == 0
     assert len(list(Path("studies/tiny-digits/runs").glob("*/model.safetensors"))) == 1  # Both are the knee.
+
+
+def test_the_only_study_is_found_beside_those_that_come_with_the_checkout(cli):
+    run_stubbed(1, name="reference-compact")
+    status, output = cli("report")
+    assert status == 2
+    assert "Choose from reference-compact" in output
+    run_stubbed(1, name="mine")
+    assert cli("report") == (0, "Report: reports/mine.html\n")
+
+
+def test_the_library_prints_nothing_and_leaves_optunas_log_as_it_was():
+    script = f"import nas, optuna; nas.run_search(trials=4, **{TINY | {'space': str(TINY['space'])}})"
+    script += "; assert optuna.logging.get_verbosity() == optuna.logging.INFO"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert done.stdout + done.stderr == ""
 
 
 def test_a_terminal_shows_the_live_front(cli, monkeypatch):

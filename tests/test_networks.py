@@ -15,7 +15,7 @@ import nas
 from nas.data.decoding import Item, decode
 from nas.network.classifier import Classifier
 from nas.network.folding import fold_batch_norm
-from nas.network.inspection import count_with_ptflops
+from nas.runs.inspection import count_with_ptflops
 from nas.training.scoring import logits_of
 from search_spaces.architecture import Architecture
 from search_spaces.costs import count_costs

@@ -7,11 +7,11 @@ import optuna
 import pytest
 
 from benchmarks.stubs import StubRunner, simulate, stub_settings
-from nas.study.candidates import Candidates, as_option
+from nas.sampling.candidates import Candidates, as_option
+from nas.sampling.promise import TWIN_DISTANCE
+from nas.sampling.proposals import Proposer
+from nas.sampling.sampler import FrontSampler
 from nas.study.front import hypervolume, matrix
-from nas.study.promise import TWIN_DISTANCE
-from nas.study.proposals import Proposer
-from nas.study.sampler import FrontSampler
 from nas.study.settings import Limits
 from search_spaces.space import load_space
 from search_spaces.wiring import count_links

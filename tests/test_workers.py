@@ -7,6 +7,7 @@ import time
 from contextlib import closing
 
 import optuna
+import optuna
 import pytest
 import torch
 
@@ -16,12 +17,13 @@ from nas.errors import TrainingError
 from nas.progress import SILENT
 from nas.reporting.record import make_report
 from nas.reporting.tables import front_rows
-from nas.study import leases
-from nas.study.leases import Leaseholder, only_host
+from nas.searching import leases
+from nas.searching.leases import Leaseholder
+from nas.searching.retiming import complete_timings
+from nas.searching.schedule import MOST_DEATHS, Orders
+from nas.study.hosts import only_host
 from nas.study.location import Location
 from nas.study.records import Outcome
-from nas.study.retiming import complete_timings
-from nas.study.schedule import MOST_DEATHS, Orders
 from nas.study.settings import Limits
 from nas.study.storage import open_study
 from nas.timing.setup import Setup
@@ -208,11 +210,21 @@ def test_time_includes_the_confirmation():
 
     clock = [time.time()]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("nas.study.schedule.time", type("Clock", (), {"time": lambda: clock[0]}))
+        patch.setattr("nas.searching.schedule.time", type("Clock", (), {"time": lambda: clock[0]}))
         study, reason = run_stubbed(99, runner=Slow(), confirm=2, orders=(orders := Orders(99, seconds=3000)))
     assert reason == "The time is up."
     assert 2700 < clock[0] - orders.started <= 3000
     assert len(study.confirmations) == 2 * len(study.to_confirm)
+
+
+@pytest.mark.parametrize("sampler", ["random", "nsga2"])
+def test_trials_are_read_as_optuna_reads_them(sampler):
+    ours = run_stubbed(16, sampler=sampler)[0].attempts
+    theirs = optuna.load_study(study_name="stub", storage="sqlite:///studies/stub/study.db").trials
+    assert [(trial.number, trial.params, trial.sampler_notes) for trial in ours] == [
+        (trial.number, trial.params, trial.system_attrs) for trial in theirs
+    ]
+    assert {type(value) for value in ours[-1].params.values()} == {bool, int, float, str}
 
 
 def test_a_viewer_that_locks_the_database_does_not_end_the_search():

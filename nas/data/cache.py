@@ -16,8 +16,7 @@ from search_spaces.documents import FORMAT
 def cached(name: str, files: Iterable[Path], decode: Callable[[], Images]) -> Images:
     """What `decode` makes of `files`, in canonical order. There is one entry for each `name`."""
     entry = cache_dir() / "decoded" / f"{_digest(name)}.npz"
-    stats = ((path, path.stat()) for path in files if path.exists())
-    signature = _digest([FORMAT, *((str(path), s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in stats)])
+    signature = _digest([FORMAT, *map(_stamp, files)])
     with suppress(OSError, EOFError, BadZipFile), np.load(entry) as stored:
         if stored["signature"] == signature:
             return Images(stored["pixels"], stored["labels"], stored["digests"])
@@ -26,6 +25,13 @@ def cached(name: str, files: Iterable[Path], decode: Callable[[], Images]) -> Im
     with suppress(OSError), replacing(entry) as partial, partial.open("wb") as file:
         np.savez(file, signature=signature, **vars(images))
     return images
+
+
+def _stamp(path: Path) -> tuple[object, ...]:
+    """Empty for a broken link, which decoding will name."""
+    with suppress(OSError):
+        return str(path), (stat := path.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns
+    return ()
 
 
 def _digest(value: object) -> str:

@@ -1,6 +1,7 @@
 """From an image as it is stored to the square of RGB bytes that a network sees, in training and prediction."""
 
 import io
+import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -57,7 +58,7 @@ def decode(items: Sequence[Item], size: int | None, progress: Progress = SILENT,
                 )
         return min(start + _CHUNK, len(items))
 
-    with ThreadPoolExecutor(min(8, 1 + len(items) // _CHUNK)) as pool:
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:  # More threads than cores fight for the GIL.
         for done in pool.map(decode_chunk, range(0, len(items), _CHUNK)):
             progress.advance("Reading images", done, len(items))
     return Images(pixels, np.array([item.label for item in items], np.int64), digests)

@@ -1,5 +1,7 @@
 """Images in a folder per class, with or without train, val and test folders above them."""
 
+import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from nas.data.decoding import Item, Listing
@@ -7,10 +9,10 @@ from nas.data.labels import Labelled, number_classes, split_named
 from search_spaces.errors import InputError
 
 # HEIC and JPEG XL are listed so that, unread, they are an error and not silently missing photos.
-_SUFFIXES = {
+_SUFFIXES = (
     ".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".jxl", ".pbm",
     ".pgm", ".png", ".pnm", ".ppm", ".tga", ".tif", ".tiff", ".webp",
-}  # fmt: skip
+)  # fmt: skip
 
 
 def list_folders(root: Path) -> Listing:
@@ -18,7 +20,7 @@ def list_folders(root: Path) -> Listing:
     for folder in _folders(root):
         if split := split_named(folder.name):
             splits.setdefault(split, []).extend(_by_class(folder))
-    others = [folder.name for folder in _folders(root) if not split_named(folder.name) and _images(folder)]
+    others = [folder.name for folder in _folders(root) if not split_named(folder.name) and any(_images(folder))]
     if others and splits.get("train"):
         raise InputError(
             f"{root} has class folders under train, but images under {', '.join(others[:5])} too. Move those out "
@@ -34,17 +36,22 @@ def list_folders(root: Path) -> Listing:
 
 
 def _by_class(root: Path) -> Labelled:
-    return [(Item(str(path), path), folder.name) for folder in _folders(root) for path in _images(folder)]
+    return [(Item(path, Path(path)), folder.name) for folder in _folders(root) for path in _images(folder)]
 
 
-def _images(folder: Path) -> list[Path]:
-    here = [path for path in _visible(folder) if path.suffix.lower() in _SUFFIXES and not path.is_dir()]
-    return here + [path for inner in _folders(folder) for path in _images(inner)]
+def _images(folder: Path | str) -> Iterator[str]:
+    for entry in _visible(folder):
+        if entry.is_dir():
+            yield from _images(entry.path)
+        elif entry.name.lower().endswith(_SUFFIXES):
+            yield entry.path
 
 
 def _folders(root: Path) -> list[Path]:
-    return [path for path in _visible(root) if path.is_dir()]
+    return [Path(entry) for entry in _visible(root) if entry.is_dir()]
 
 
-def _visible(root: Path) -> list[Path]:
-    return sorted(path for path in root.iterdir() if not path.name.startswith((".", "__MACOSX", "@eaDir")))
+def _visible(root: Path | str) -> list[os.DirEntry[str]]:
+    """Entries know their kind, where paths would each ask the disk."""
+    entries = (entry for entry in os.scandir(root) if not entry.name.startswith((".", "__MACOSX", "@eaDir")))
+    return sorted(entries, key=lambda entry: entry.name)

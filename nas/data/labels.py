@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 from nas.data.decoding import Item, Listing
 from search_spaces.errors import InputError, suggest
@@ -24,6 +25,7 @@ def split_named(text: str) -> str | None:
 def number_classes(splits: Mapping[str, Labelled], names: Sequence[str] | None = None) -> Listing:
     """Number the training split's classes in order. `names` says what whole-number labels stand for."""
 
+    @cache
     def spell(label: str | int) -> str:
         if names and isinstance(label, int):
             if not 0 <= label < len(names):

@@ -11,9 +11,9 @@ from nas import __version__
 from nas.data.images import Images
 from nas.devices import describe_device
 from nas.errors import FAILURES, TrainingError, describe_failure
-from nas.network.inspection import count_with_ptflops, link_weights
 from nas.progress import Progress
 from nas.runs.folder import RunFolder
+from nas.runs.inspection import count_with_ptflops, link_weights
 from nas.runs.result import ClassResult, RunResult, RunSettings
 from nas.timing.measure import Timer
 from nas.training.loop import train_and_score

@@ -1,1 +1,1 @@
-"""A study: its storage, what can be read from it, how its next trial is chosen, and the workers that run it."""
+"""A study: its settings, its storage, and what can be read from it. Nothing here needs torch."""

@@ -11,7 +11,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import optuna
 import sqlalchemy
 from filelock import FileLock
 from optuna.exceptions import StorageInternalError
@@ -31,7 +30,6 @@ _ADVISORY_KEY = 0x4E4153
 
 class Database(ABC):
     def __init__(self) -> None:
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._threads = threading.RLock()
         self._held = False
         self._patience: float = OUTAGE_SECONDS

@@ -42,6 +42,10 @@ class Trial:
     params: Params = field(default_factory=dict)
     sampler_notes: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def path(self) -> str:
+        return f"trial/{self.number}"
+
 
 class TimingRecord(Value):
     key: str

@@ -108,9 +108,9 @@ class Study:
         return pins + list(leading)[: max(CONFIRMED_FRONT_POINTS, len(set(rivals)))]
 
     @property
-    def to_retry(self) -> frozenset[int | str]:
-        """What a fresh start tries again: failed pins, by number, and failed confirmations, by path."""
-        pins = (point.trial.number for point in self.points if point.pinned and point.trial.state == "failed")
+    def to_retry(self) -> frozenset[str]:
+        """The paths of what a fresh start tries again: failed pins and failed confirmations."""
+        pins = (point.trial.path for point in self.points if point.pinned and point.trial.state == "failed")
         return frozenset((*pins, *(record.path for record in self.confirmations if record.outcome.failure)))
 
     def point(self, number: int) -> Point:

@@ -15,6 +15,7 @@ from optuna.trial import TrialState, create_trial
 from nas.study.database import Database, PostgreSQL, SQLite
 from nas.study.location import DATABASE, STUDIES, Location, Server
 from nas.study.queries import StoredTrial, study_attributes, trials_from
+from nas.study.quiet import quiet_optuna
 from nas.study.records import RECORD_TYPES, Candidate, Outcome, Record, State, Trial
 from nas.study.settings import StudySettings
 from nas.study.snapshot import Study
@@ -26,6 +27,8 @@ _STATES: dict[State, TrialState] = {
     "failed": TrialState.FAIL,
     "rejected": TrialState.PRUNED,
 }
+_SHIPPED = "reference-"
+"""Studies that come with the checkout must be named, so that a user's only study is still found."""
 _STATE_NAMES = {state: name for name, state in _STATES.items()}
 
 
@@ -74,7 +77,8 @@ class Storage:
             self.database.optuna.set_study_user_attr(self._id, "settings", settings.model_dump(mode="json"))
             return settings
 
-        return self.database.locked(update)
+        with quiet_optuna():
+            return self.database.locked(update)
 
     def read(self) -> Study:
         def snapshot() -> Study:
@@ -164,7 +168,8 @@ def open_study(name: str | None, storage: str | None = None) -> closing[Storage]
     if name is not None:
         Location(name)
     names = _study_names(server)
-    if name is None and len(names) != 1:
+    own = [each for each in names if not each.startswith(_SHIPPED)]
+    if name is None and len(own) != 1:
         raise InputError(
             f"Say which study with --study. {suggest('', names)}"
             if names
@@ -172,7 +177,7 @@ def open_study(name: str | None, storage: str | None = None) -> closing[Storage]
         )
     if name is not None and name not in names:
         raise InputError(f"Unknown study '{name}'. {suggest(name, names)}")
-    opened = Storage(Location(name or names[0], server))
+    opened = Storage(Location(name or own[0], server))
     if opened.stored_settings() is None:
         opened.close()
         raise InputError(f"The study '{opened.location.name}' has not begun. Run its search first.")

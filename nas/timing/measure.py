@@ -28,7 +28,7 @@ _REFERENCE = Architecture(
     blocks=(Block(sources=((0,), (1,), (1, 2), (1, 2, 3)), growth=32, transition=48),) * 2,
     head="pool",
 )
-FIRST_ROUNDS, CLOSING_ROUNDS = 3, 5
+_ROUNDS_ALONE, _ROUNDS_TOGETHER = 3, 5
 _MAX_INPUT_BYTES = 2**28
 _LEAST_SECONDS = 0.01
 
@@ -47,10 +47,11 @@ class Timer:
         self._threads, self._progress = torch.get_num_threads(), progress
 
     def time(self, architecture: Architecture) -> Timing:
-        return self.time_together([architecture], FIRST_ROUNDS)[0]
+        return self.time_together([architecture])[0]
 
-    def time_together(self, architectures: Sequence[Architecture], rounds: int = CLOSING_ROUNDS) -> list[Timing]:
+    def time_together(self, architectures: Sequence[Architecture]) -> list[Timing]:
         """All networks in each round, so that a slow spell of the machine falls on all of them."""
+        rounds = _ROUNDS_TOGETHER if len(architectures) > 1 else _ROUNDS_ALONE
         with timing_alone(self._device, self._progress), using_threads(self._threads), _plain_float32():
             activate(self._device)
             reference = self._stopwatch(_REFERENCE, 10, 32)

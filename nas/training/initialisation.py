@@ -18,6 +18,7 @@ from nas.data.images import Pixels
 from nas.network.builder import weighted_operations
 from nas.network.classifier import Classifier, to_unit_range
 from nas.training.recipes import Recipe
+from search_spaces.architecture import Architecture
 from search_spaces.plan import BlockPlan, Operation, Plan
 
 _BAND = 32
@@ -27,10 +28,15 @@ _LEAST_CALIBRATION_IMAGES = 8
 _DEPTH_DECAY = 0.3
 _ACTIVATION_MEAN = 1.3
 _WHITENING_FLOOR = 1e-2
+_NORMALISED_SCALE = 0.3
+_NORMALISED_MEAN = 0.5
+_POOLED_WIDTH, _MOST_POOLED_GAIN = 600, 8
 
 
 @torch.no_grad()
-def initialise(model: Classifier, plan: Plan, recipe: Recipe, pixels: Pixels, seed: int) -> None:
+def initialise(
+    model: Classifier, architecture: Architecture, plan: Plan, recipe: Recipe, pixels: Pixels, seed: int
+) -> None:
     """Random numbers and statistics are taken on the CPU, so the start is the same on any device."""
     sample = _spread_sample(pixels, _SAMPLE_PIXELS)
     mean, std = torch.zeros(3, 1, 1), torch.ones(3, 1, 1)
@@ -55,6 +61,7 @@ def initialise(model: Classifier, plan: Plan, recipe: Recipe, pixels: Pixels, se
         if module.bias is not None:
             module.bias.zero_()
     if calibrated:
+        _quicken(model.network, architecture)
         _calibrate(model, _spread_sample(pixels, _CALIBRATION_PIXELS).to(model.mean.device))
 
 
@@ -107,6 +114,22 @@ def _whiten(weight: Tensor, stem: Operation, images: Tensor) -> None:
     start = (stem.kernel - size) // 2
     paired = weight[: 2 * len(filters)].zero_()
     paired[..., start : start + size, start : start + size] = torch.cat([filters, -filters]).view(-1, 3, size, size)
+
+
+def _quicken(network: nn.Module, architecture: Architecture) -> None:
+    """Let one recipe's rates suit every kind of layer and head."""
+    is_normalised = architecture.layer != "conv-relu"
+    for path, module in network.named_modules():
+        # BatchNorm undoes a weight's scale, so all that smaller weights change is that each step turns them further.
+        if is_normalised and isinstance(module, nn.Conv2d | nn.Linear):
+            module.weight *= _NORMALISED_SCALE
+        if architecture.layer == "conv-bn-relu" and isinstance(module, nn.BatchNorm2d) and path.startswith("block"):
+            module.bias.fill_(_NORMALISED_MEAN)
+    if architecture.head == "pool":  # A few averaged features vary so little that the logits would hardly move.
+        scales = network.get_parameter("head.norm.weight")
+        gain = min(max(1, _POOLED_WIDTH / len(scales)), _MOST_POOLED_GAIN)
+        scales *= gain
+        network.get_parameter("head.output.weight").div_(math.sqrt(gain))
 
 
 def _calibrate(model: Classifier, images: Tensor) -> None:

@@ -150,7 +150,7 @@ def _initial_model(training: Training, device: torch.device, *, winograd: bool) 
     model = Classifier(network, classes, size)
     channels_last(model, device)
     plan = plan_network(training.architecture, len(classes), size)
-    initialise(model, plan, training.recipe, training.images.pixels, training.seed)
+    initialise(model, training.architecture, plan, training.recipe, training.images.pixels, training.seed)
     if winograd:
         use_winograd(network, plan, training.recipe.batch)
     return model

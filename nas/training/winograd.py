@@ -51,7 +51,7 @@ class WinogradBlock(nn.Module):
         self.entry, self.layers, self.transition = block.entry, block.layers, block.transition
 
     def forward(self, features: Tensor) -> Tensor:
-        nodes, transformed = [self.entry(features)], {}
+        nodes, transformed = [self.entry(features)], dict[int, Tensor]()
         for layer, sources in zip(self.layers, self.sources, strict=False):
             transformed |= {source: _transform(nodes[source]) for source in sources if source not in transformed}
             convolution, *rest = layer.children()
@@ -60,8 +60,8 @@ class WinogradBlock(nn.Module):
             for module in rest:
                 features = module(features)
             nodes.append(features)
-        features = self.transition(concatenate([nodes[source] for source in self.sources[-1]]))
-        return features
+        output: Tensor = self.transition(concatenate([nodes[source] for source in self.sources[-1]]))
+        return output
 
 
 def _transform(node: Tensor) -> Tensor:
@@ -90,7 +90,7 @@ def _convolve(sources: list[Tensor], convolution: nn.Conv2d, size: int) -> Tenso
     rows = (_TO_TILE @ product.view(_PATCH, -1)).view(_TILE, _PATCH, -1)
     tiled = (_TO_TILE @ rows).view(_TILE, _TILE, tiles, -1, tiles, filters)
     pixels = tiled.permute(3, 4, 0, 2, 1, 5).reshape(-1, tiles * _TILE, tiles * _TILE, filters)
-    features = pixels[:, :size, :size].permute(0, 3, 1, 2)
+    features: Tensor = pixels[:, :size, :size].permute(0, 3, 1, 2)
     return features if convolution.bias is None else features + convolution.bias.view(-1, 1, 1)
 
 

@@ -6,13 +6,13 @@ from nas.devices import choose_device
 from nas.errors import FAILURES, describe_failure
 from nas.progress import SILENT, Progress
 from nas.reporting.output import write_outputs
+from nas.searching.schedule import closing_round, untimed
 from nas.study.front import Point
-from nas.study.leases import only_host
+from nas.study.hosts import only_host
 from nas.study.records import TimingRecord
-from nas.study.schedule import closing_round, untimed
 from nas.study.snapshot import Study
 from nas.study.storage import Storage, open_study
-from nas.timing.measure import CLOSING_ROUNDS, FIRST_ROUNDS, Timer
+from nas.timing.measure import Timer
 from nas.timing.setup import Setup, choose_batch
 from nas.wording import counted, duration
 
@@ -40,9 +40,9 @@ def complete_timings(storage: Storage, timer: Timer, progress: Progress) -> bool
     """Time what this setup lacks, and then the pins and the front in one round. False if any of it failed."""
     setup, missing = timer.setup, untimed(storage.read(), timer.setup)
 
-    def attempt(what: str, points: list[Point], rounds: int, round_number: int) -> bool:
+    def attempt(what: str, points: list[Point], round_number: int) -> bool:
         try:
-            pairs = zip(points, timer.time_together([point.architecture for point in points], rounds), strict=True)
+            pairs = zip(points, timer.time_together([point.architecture for point in points]), strict=True)
         except FAILURES as error:
             progress.say(f"Could not time {what}: {describe_failure(error)}")
             return False
@@ -51,7 +51,7 @@ def complete_timings(storage: Storage, timer: Timer, progress: Progress) -> bool
 
     start, all_timed = time.monotonic(), True
     for done, point in enumerate(missing, 1):
-        all_timed &= attempt(point.name, [point], FIRST_ROUNDS, 0)
+        all_timed &= attempt(point.name, [point], 0)
         if done == 1:
             seconds = len(missing) * (time.monotonic() - start)
             progress.say(f"Timing {counted(len(missing), 'network')} on {setup.label}: about {duration(seconds)}.")
@@ -59,6 +59,6 @@ def complete_timings(storage: Storage, timer: Timer, progress: Progress) -> bool
     while members := closing_round(study := storage.read(), setup):
         progress.say(f"Timing the pins and the front again, {counted(len(members), 'network')} in one round.")
         count = sum(point.error is not None and bool(point.latency) for point in study.points_in(setup))
-        if not attempt("them together, so their first timings stand", members, CLOSING_ROUNDS, count):
+        if not attempt("them together, so their first timings stand", members, count):
             return False
     return all_timed

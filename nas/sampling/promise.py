@@ -11,9 +11,9 @@ from optuna.trial import TrialState
 from scipy.spatial.distance import cdist
 from scipy.special import ndtr
 
-from nas.study.candidates import Option, TimeModel
+from nas.sampling.candidates import Option, TimeModel
+from nas.sampling.regression import Array, Regression
 from nas.study.front import is_front
-from nas.study.regression import Array, Regression
 from nas.study.settings import Limits, Objective
 
 TWIN_DISTANCE = 0.5

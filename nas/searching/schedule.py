@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from statistics import mean
 
+from nas.sampling.proposals import NothingLeftError, Proposer
+from nas.searching.leases import Board, Lease
 from nas.study.front import Point, is_front, matrix
-from nas.study.leases import Board, Lease
-from nas.study.proposals import NothingLeftError, Proposer
 from nas.study.records import ConfirmationRecord, Outcome, Trial
 from nas.study.snapshot import Study
 from nas.study.storage import Storage
@@ -26,7 +26,7 @@ class TrialJob:
 
     @property
     def name(self) -> str:
-        return f"trial {self.trial.number}"
+        return self.trial.path
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class TimingJob:
 
     @property
     def name(self) -> str:
-        return f"timing {self.setup.label}"
+        return f"timing/{self.setup.label}"
 
 
 @dataclass(frozen=True)
@@ -60,8 +60,8 @@ class Orders:
     """What one start of a search asks of its workers, beyond the study's settings."""
 
     trials: int
-    retry: frozenset[int | str] = frozenset()
-    """What had failed before this start: the numbers of pins' trials, and the paths of confirmations."""
+    retry: frozenset[str] = frozenset()
+    """The paths of the pins' trials and of the confirmations that had failed before this start."""
     started: float = field(default_factory=time.time)
     seconds: float = math.inf
     workers: int = 1
@@ -94,7 +94,7 @@ class Schedule:
                 if board.deaths.get(job.name, 0) < MOST_DEATHS:
                     return job
                 self._storage.end_trial(job.trial.number, "failed", _GIVEN_UP)
-        trial = next((trial for trial in study.trials if trial.number in self._orders.retry), None)
+        trial = next((trial for trial in study.trials if trial.path in self._orders.retry), None)
         if trial is None and (len(study.trials) >= self._orders.trials or self.ended_early):
             return None
         if study.trials and self._is_time_to_close(study, len(board.leases)):

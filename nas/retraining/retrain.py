@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-from nas.data.description import DataInfo, DataSource
+from nas.data.description import DataInfo
 from nas.data.images import Images
 from nas.data.loading import Data, load_data
 from nas.devices import choose_device, describe_device
@@ -14,56 +14,23 @@ from nas.files import safe_name
 from nas.progress import SILENT, Progress
 from nas.reporting.output import write_outputs
 from nas.reporting.tables import write_comparison
+from nas.retraining.request import RetrainRequest
 from nas.runs.folder import RunFolder
 from nas.runs.result import RunResult, RunSettings
 from nas.runs.run import Run
-from nas.study.front import Pick, pick
-from nas.study.leases import only_host
+from nas.study.hosts import only_host
 from nas.study.records import RunRecord
 from nas.study.snapshot import Study
 from nas.study.storage import open_study
 from nas.timing.measure import Timer
 from nas.timing.setup import choose_batch
 from nas.training.loop import estimate_seconds
-from nas.training.recipes import RECIPES, choose_recipe
 from nas.wording import counted, duration
 from search_spaces.architecture import Architecture
 from search_spaces.costs import count_costs
-from search_spaces.errors import InputError, look_up
-from search_spaces.presets import ArchitectureLike, distinct_by_name, resolve_architecture
+from search_spaces.errors import InputError
 
 RUNS = Path("runs")
-MAX_SEEDS = 100
-
-
-@dataclass(frozen=True, kw_only=True)
-class RetrainRequest:
-    """The options of `nas retrain`. With a study, the data and the latency batch default to the study's."""
-
-    study: str | None = None
-    trials: Sequence[int] = ()
-    pick: str | None = None
-    front: bool = False
-    pins: bool = False
-    archs: Sequence[ArchitectureLike] = ()
-    recipe: str = "fast"
-    epochs: float | None = None
-    seed: int = 0
-    seeds: int = 1
-    validate: bool = False
-    out: str | Path | None = None
-    dataset: str | Path | None = None
-    data_dir: str | Path | None = None
-    image_size: int | None = None
-    flips: bool | None = None
-    device: str | None = None
-    latency_device: str | None = None
-    latency_batch: int | None = None
-    storage: str | None = None
-
-    @property
-    def names_points(self) -> bool:
-        return bool(self.trials or self.pick or self.front or self.pins)
 
 
 @dataclass(frozen=True)
@@ -77,18 +44,15 @@ class Retraining:
 def run_retrain(*, progress: Progress = SILENT, **options: Any) -> Retraining:
     """Train in full, score once and save, for each architecture and seed. `options` are `RetrainRequest`'s fields."""
     request = RetrainRequest(**options)
-    look_up("recipe", request.recipe, RECIPES)
-    if not 1 <= request.seeds <= MAX_SEEDS:
-        raise InputError(f"--seeds must be 1 to {MAX_SEEDS}, not {request.seeds}.")
     device = choose_device(request.device)
     latency_device = choose_device(request.latency_device) if request.latency_device else device
     with ExitStack() as stack:
         storage = None
-        if request.study is not None or request.names_points or not request.archs:
+        if request.needs_study:
             storage = stack.enter_context(open_study(request.study, request.storage))
             stack.enter_context(only_host(storage.location))
         study = storage.read() if storage else None
-        architectures = _architectures(request, study)
+        architectures = request.choose_architectures(study)
         data = _load_data(request, study, progress)
         batch = choose_batch(request.latency_batch, study.settings.setup if study else None)
         timer = Timer(latency_device, batch, len(data.info.classes), data.info.image_size, progress)
@@ -114,25 +78,8 @@ def run_retrain(*, progress: Progress = SILENT, **options: Any) -> Retraining:
     return Retraining(results, comparison, study.location.report if study else None)
 
 
-def _architectures(request: RetrainRequest, study: Study | None) -> Sequence[Architecture]:
-    chosen = [resolve_architecture(arch) for arch in request.archs]
-    if study:
-        which = request.pick or (None if request.names_points or request.archs else "knee")
-        if (which or request.front) and not study.front:
-            raise InputError(f"The study '{study.location.name}' has no front yet. Search on, or give --trial N.")
-        points = [study.point(number) for number in request.trials] + study.front * request.front
-        if which:
-            picks = {name: name for name in get_args(Pick)}
-            points.append(pick(study.front, study.settings.objectives, look_up("--pick", which, picks)))
-        chosen = [*study.settings.pins * request.pins, *(point.architecture for point in points), *chosen]
-    if not chosen:
-        raise InputError("The study has no pins. Give --trial, --pick, --front or --arch.")
-    return distinct_by_name(chosen)
-
-
 def _load_data(request: RetrainRequest, study: Study | None, progress: Progress) -> Data:
-    source = study.settings.source if study else DataSource()
-    data = load_data(source.changed(request.dataset, request.data_dir, request.image_size, request.flips), progress)
+    data = load_data(request.choose_source(study.settings if study else None), progress)
     is_changed = request.dataset is not None or request.image_size is not None
     if study and not is_changed and data.info.fingerprint != study.settings.data.fingerprint:
         raise InputError(
@@ -157,7 +104,7 @@ def _splits(data: Data, validate: bool) -> tuple[DataInfo, Images, Images]:
 
 def _plan_runs(request: RetrainRequest, architectures: Sequence[Architecture], data: Data, home: Path) -> list[Run]:
     info, images, held_back = _splits(data, request.validate)
-    recipe = choose_recipe(request.recipe, info, len(images), request.epochs)
+    recipe = request.choose_recipe(architectures, info, len(images))
     split, runs = "validation" if request.validate else "test", {}
     scored_on = held_back.fingerprint()
     for seed in range(request.seed, request.seed + request.seeds):

@@ -7,10 +7,10 @@ import torch
 
 from nas.devices import describe_device
 from nas.progress import Progress
-from nas.study.proposals import Proposer
-from nas.study.schedule import Orders
+from nas.sampling.proposals import Proposer
+from nas.searching.schedule import Orders
+from nas.searching.trial_runner import TrialRunner
 from nas.study.snapshot import CONFIRMED_FRONT_POINTS, Study
-from nas.study.trial_runner import TrialRunner
 from nas.wording import duration
 
 

@@ -12,9 +12,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from nas.files import host_lock_dir, safe_name
-from nas.study.location import Location
 from nas.study.storage import Storage
-from search_spaces.errors import InputError
 
 T = TypeVar("T")
 
@@ -45,8 +43,8 @@ class Leaseholder:
     def __init__(self, storage: Storage, device: str) -> None:
         self._storage, self._token = storage, uuid.uuid4().hex
         self._place = f"{socket.gethostname()} {device}"
-        self.workers = self.neighbours = 1
-        """The live workers in all, and those on this one's device."""
+        self.neighbours = 1
+        """The live workers on this one's device, itself included."""
 
     @contextmanager
     def present(self) -> Iterator[None]:
@@ -82,7 +80,6 @@ class Leaseholder:
                     del board.leases[token]
                     if lease.job:
                         board.deaths[lease.job] = board.deaths.get(lease.job, 0) + 1
-            self.workers = len(board.leases)
             self.neighbours = sum(lease.place == self._place for lease in board.leases.values())
             result = change(board, own)
             self._storage.write_note("leases", board.model_dump())
@@ -94,44 +91,6 @@ class Leaseholder:
         while not stop.wait(RENEW_SECONDS):
             with suppress(OSError):  # The worker meets the same trouble itself, and reports it.
                 self.edit(lambda board, _: stop.is_set() and board.leases.pop(self._token))
-
-
-@contextmanager
-def only_host(location: Location) -> Iterator[None]:
-    """Keep a second host out of a running SQLite study, by plain files: on NFS, locks can't be trusted."""
-    if location.server:
-        yield
-        return
-    host, stop = safe_name(socket.gethostname()), threading.Event()
-    marker = location.folder / f".running.{host}.{uuid.uuid4().hex}"
-    marker.parent.mkdir(parents=True, exist_ok=True)
-    marker.touch()
-
-    def keep_fresh() -> None:
-        while not stop.wait(RENEW_SECONDS):
-            with suppress(OSError):
-                marker.touch()
-
-    toucher = threading.Thread(target=keep_fresh, daemon=True)
-    toucher.start()
-    try:
-        now = marker.stat().st_mtime  # The file server's clock, which all hosts share.
-        for other in location.folder.glob(".running.*"):
-            other_host = other.stem.removeprefix(".running.")
-            with suppress(FileNotFoundError):
-                if now - other.stat().st_mtime > LEASE_SECONDS:
-                    other.unlink()
-                elif other_host != host:
-                    raise InputError(
-                        f"The study '{location.name}' is running on {other_host}, and SQLite is unsafe across "
-                        "hosts. For several machines give all of them --storage postgresql://…. If it has "
-                        f"stopped there, try again in {LEASE_SECONDS:.0f} seconds."
-                    )
-        yield
-    finally:
-        stop.set()
-        toucher.join()
-        marker.unlink(missing_ok=True)
 
 
 def _life_sign(token: str) -> Path:

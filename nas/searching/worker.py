@@ -12,14 +12,14 @@ from nas.devices import using_threads
 from nas.errors import FAILURES, TrainingError, describe_failure
 from nas.progress import Progress
 from nas.reporting.tables import describe_point, front_rows, write_trials
+from nas.sampling.proposals import Proposer
+from nas.searching.leases import Board, Lease, Leaseholder
+from nas.searching.retiming import complete_timings
+from nas.searching.schedule import ConfirmationJob, Job, Orders, Schedule, TimingJob, TrialJob
+from nas.searching.trial_runner import TrialRunner
 from nas.study.front import Point
-from nas.study.leases import Board, Lease, Leaseholder
-from nas.study.proposals import Proposer
 from nas.study.records import Outcome, State, TimingRecord
-from nas.study.retiming import complete_timings
-from nas.study.schedule import ConfirmationJob, Job, Orders, Schedule, TimingJob, TrialJob
 from nas.study.storage import Storage
-from nas.study.trial_runner import TrialRunner
 from nas.timing.measure import Timer
 from search_spaces.architecture import Architecture
 

@@ -13,8 +13,8 @@ import optuna
 from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial
 
-from nas.study.candidates import Candidates, Option, as_option
-from nas.study.promise import Promise, Seen
+from nas.sampling.candidates import Candidates, Option, as_option
+from nas.sampling.promise import Promise, Seen
 from nas.study.records import Candidate
 from nas.study.settings import Limits, Objective
 from search_spaces.space import Params

@@ -9,24 +9,23 @@ from typing import Any
 
 import torch
 
-from nas.data.description import DataSource
 from nas.data.loading import load_data
 from nas.devices import choose_device
 from nas.errors import TrainingError
 from nas.progress import SILENT, Progress
 from nas.reporting.output import write_outputs
-from nas.study.announcement import announce
-from nas.study.leases import only_host
+from nas.sampling.proposals import NothingLeftError, Proposer
+from nas.searching.announcement import announce
+from nas.searching.request import SearchRequest
+from nas.searching.schedule import Orders
+from nas.searching.team import Assignment, run_team
+from nas.searching.trial_runner import TrialRunner
+from nas.searching.worker import Worker
+from nas.study.hosts import only_host
 from nas.study.location import Location, Server
-from nas.study.proposals import NothingLeftError, Proposer
-from nas.study.request import Request
-from nas.study.schedule import Orders
 from nas.study.settings import MAX_TRIALS, StudySettings
 from nas.study.snapshot import Study
 from nas.study.storage import Storage
-from nas.study.team import Assignment, run_team
-from nas.study.trial_runner import TrialRunner
-from nas.study.worker import Worker
 from nas.timing.measure import Timer
 from nas.timing.setup import choose_batch
 from search_spaces.errors import InputError
@@ -45,14 +44,13 @@ class SearchResult:
 
 
 def run_search(*, progress: Progress = SILENT, **options: Any) -> SearchResult:
-    """Run or continue a study, and write its table and report. `options` are the fields of `Request`."""
-    request, started = Request(**options), time.time()
+    """Run or continue a study, and write its table and report. `options` are the fields of `SearchRequest`."""
+    request, started = SearchRequest(**options), time.time()
     seconds, server = request.seconds, Server.parse(request.storage)
     stored = _stored_settings(Location(request.study, server)) if request.study is not None else None
     space = request.choose_space(stored)
     choices = request.choices(space, stored)
-    source = stored.source if stored else DataSource()
-    source = source.changed(request.dataset, request.data_dir, request.image_size, request.flips)
+    source = request.choose_source(stored)
     location = Location(request.study or f"{space.name}-{source.name}", server)
     devices = _devices(request, progress)
     latency_device = choose_device(request.latency_device) if request.latency_device else None
@@ -113,7 +111,7 @@ def _continued(location: Location, stored: StudySettings | None, wanted: StudySe
     return stored.model_copy(update=changed | {"pins": distinct_by_name(stored.pins + wanted.pins)})
 
 
-def _devices(request: Request, progress: Progress) -> list[torch.device]:
+def _devices(request: SearchRequest, progress: Progress) -> list[torch.device]:
     """One for each worker: the machine's accelerators in turn, or its CPU at no less than a core each."""
     device, workers = choose_device(request.device), request.workers
     if not 1 <= workers <= MAX_WORKERS:

@@ -21,12 +21,12 @@ from nas.data.description import DataSource
 from nas.data.loading import load_data
 from nas.errors import TrainingError
 from nas.progress import Progress
+from nas.searching.schedule import MOST_DEATHS, Orders
+from nas.searching.trial_runner import TrialRunner
+from nas.searching.worker import Worker
 from nas.signals import Stopped, stopping_on_signals
 from nas.study.location import Location
-from nas.study.schedule import MOST_DEATHS, Orders
 from nas.study.storage import Storage
-from nas.study.trial_runner import TrialRunner
-from nas.study.worker import Worker
 from nas.timing.measure import Timer
 from search_spaces.errors import InputError
 

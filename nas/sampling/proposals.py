@@ -15,9 +15,10 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState, create_trial
 from threadpoolctl import threadpool_limits
 
-from nas.study.candidates import Candidates, Option, TimeModel, as_option
+from nas.sampling.candidates import Candidates, Option, TimeModel, as_option
+from nas.sampling.sampler import FrontSampler
+from nas.study.quiet import quiet_optuna
 from nas.study.records import Candidate, Trial
-from nas.study.sampler import FrontSampler
 from nas.study.settings import StudySettings
 from nas.study.snapshot import Study
 from nas.timing.setup import Setup
@@ -39,7 +40,6 @@ class NothingLeftError(Exception):
 
 class Proposer:
     def __init__(self, settings: StudySettings) -> None:
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._settings = settings
         size = settings.data.image_size
         training_size = size // 2 if settings.budget.half_resolution else size
@@ -143,7 +143,7 @@ class Proposer:
         return self._settings.limits.excess({"params": costs.params, "macs": costs.macs, "latency": hoped})
 
     def _ask(self, study: Study, latencies: dict[str, float], random: Random) -> tuple[Params, dict[str, Any]]:
-        with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+        with quiet_optuna(), warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
             sampler = self._sampler(random.getrandbits(31))
             memory = optuna.create_study(sampler=sampler, directions=["minimize"] * len(self._settings.objectives))
             for trial in study.attempts if self._settings.sampler != "random" else ():

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
-from nas.study.features import features, rough_work
+from nas.sampling.features import features, rough_work
+from nas.sampling.regression import Array, Regression
 from nas.study.records import Candidate
-from nas.study.regression import Array, Regression
 from search_spaces.architecture import Architecture
 from search_spaces.costs import count_costs
 from search_spaces.errors import InputError

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
-from nas.study.features import SIZE_FEATURES
+from nas.sampling.features import SIZE_FEATURES
 
 Array = NDArray[np.float64]
 

@@ -13,6 +13,7 @@ import torch
 from nas.data.catalog import NATIVE_SIZE
 from nas.data.description import DataInfo
 from nas.data.loading import SearchSplits
+from nas.request import Request
 from nas.scores import guessing_error
 from nas.study.settings import ACCELERATOR_IMAGES, CPU_IMAGES, Budget, Limits, Objective, SamplerName, StudySettings
 from nas.timing.setup import Setup
@@ -30,7 +31,7 @@ _TIME_UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class SearchRequest(Request):
     """The options of `nas search`. What is left out comes from the study that `study` names, or is the default."""
 
     space: str | Path | None = None
@@ -38,8 +39,6 @@ class Request:
     """Wiring rules of your own, by the names that the space's file gives in its `wiring` settings."""
     trials: int | None = None
     time: str | float | None = None
-    study: str | None = None
-    epochs: float | None = None
     half_resolution: bool | None = None
     seed: int | None = None
     objectives: str | Sequence[str] | None = None
@@ -50,14 +49,6 @@ class Request:
     confirm: int | None = None
     sampler: str | None = None
     workers: int = 1
-    dataset: str | Path | None = None
-    data_dir: str | Path | None = None
-    image_size: int | None = None
-    flips: bool | None = None
-    device: str | None = None
-    latency_device: str | None = None
-    latency_batch: int | None = None
-    storage: str | None = None
 
     @property
     def seconds(self) -> float:

@@ -1,0 +1,55 @@
+"""Studies and images for `commands` to work on, in the working directory. Those that exist are kept."""
+
+from contextlib import closing
+from pathlib import Path
+from random import Random
+
+import numpy as np
+from PIL import Image
+
+from benchmarks.commands import IMAGES, TRIALS
+from benchmarks.stubs import StubRunner, StubTimer, stub_settings
+from nas.progress import SILENT
+from nas.sampling.proposals import Proposer
+from nas.study.location import Location
+from nas.study.records import TimingRecord, Trial
+from nas.study.storage import Storage
+from search_spaces.space import load_space
+
+
+def make_study(trials: int) -> None:
+    """Random networks of `compact`, with made-up results."""
+    location, settings = Location(f"trials-{trials}"), stub_settings(load_space("compact"), trials=trials)
+    if location.database.exists():
+        return
+    proposer, random, taken = Proposer(settings), Random(0), set[str]()
+    location.folder.mkdir(parents=True)
+    with closing(Storage(location)) as storage:
+        storage.settle(lambda _: settings)
+        for number in range(trials):
+            pins = proposer.opening[number:]
+            params, candidate, _ = (
+                pins[0] if pins else proposer.nearest_allowed(settings.space.draw(random), taken, random)
+            )
+            taken.add(candidate.key)
+            outcome = StubRunner().run(candidate.architecture, 0, "select", SILENT, lambda: None)
+            timing = StubTimer().time(candidate.architecture)
+            storage.begin_trial(Trial(number, "running", candidate, params=params), proposer.candidates.distributions)
+            storage.end_trial(number, "complete", outcome, [0, 0, 0])
+            storage.append(TimingRecord(key=candidate.key, setup=settings.setup, timing=timing))
+
+
+def make_photos(count: int) -> None:
+    """JPEG files of 96×72 in ten class folders: blurred noise, which packs about as photos do."""
+    random = np.random.default_rng(0)
+    for index in range(0 if Path(f"photos-{count}").exists() else count):
+        path = Path(f"photos-{count}", str(index % 10), f"{index}.jpg")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(random.integers(256, size=(18, 24, 3), dtype=np.uint8)).resize((96, 72)).save(path)
+
+
+if __name__ == "__main__":
+    for count in IMAGES:
+        make_photos(count)
+    for count in TRIALS:
+        make_study(count)

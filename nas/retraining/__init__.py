@@ -1,0 +1,1 @@
+"""Retraining: from its options to the runs that it asks for."""

@@ -1,0 +1,1 @@
+"""Choosing the next architecture to train."""

@@ -1,0 +1,1 @@
+"""Running a search: from its options to the workers that train and time."""
