@@ -43,7 +43,6 @@ def cases(data_dir: Path | None) -> Iterator[str]:
         yield f"retrain --arch {SMALL} --dataset photos-{count} --image-size 64 {_ONE_STEP}"
         yield f"nas.classify('runs/{SMALL}', glob('photos-{count}/*/*'))"
     yield from [f"load_data(DataSource().changed(data_dir={data_dir and str(data_dir)!r}))"] * 2
-    yield "fetch cifar10" + f" --data-dir {shlex.quote(str(data_dir))}" * bool(data_dir)
 
 
 def measure(case: str) -> str:
@@ -72,7 +71,7 @@ def main(scratch: Path, data_dir: Path | None = None, only: str = "") -> None:
     for photos in inputs.glob("photos-*"):
         Path(photos.name).symlink_to(photos)
     for case in cases(data_dir):
-        if only in case:
+        if only in case or "--out" in case:  # Other cases need those runs.
             print(measure(case), flush=True)
 
 

@@ -1,5 +1,6 @@
-"""Studies and images for `commands` to work on, in the working directory. Those that exist are kept."""
+"""Studies and images for `commands` to work on, in the working directory. Those that are whole are kept."""
 
+import shutil
 from contextlib import closing
 from pathlib import Path
 from random import Random
@@ -10,6 +11,7 @@ from PIL import Image
 from benchmarks.commands import IMAGES, TRIALS
 from benchmarks.stubs import StubRunner, StubTimer, stub_settings
 from nas.progress import SILENT
+from nas.reporting.csv_files import write_trials
 from nas.sampling.proposals import Proposer
 from nas.study.location import Location
 from nas.study.records import TimingRecord, Trial
@@ -20,8 +22,9 @@ from search_spaces.space import load_space
 def make_study(trials: int) -> None:
     """Random networks of `compact`, with made-up results."""
     location, settings = Location(f"trials-{trials}"), stub_settings(load_space("compact"), trials=trials)
-    if location.database.exists():
+    if location.table.exists():
         return
+    shutil.rmtree(location.folder, ignore_errors=True)
     proposer, random, taken = Proposer(settings), Random(0), set[str]()
     location.folder.mkdir(parents=True)
     with closing(Storage(location)) as storage:
@@ -37,12 +40,13 @@ def make_study(trials: int) -> None:
             storage.begin_trial(Trial(number, "running", candidate, params=params), proposer.candidates.distributions)
             storage.end_trial(number, "complete", outcome, [0, 0, 0])
             storage.append(TimingRecord(key=candidate.key, setup=settings.setup, timing=timing))
+        write_trials(storage.read())
 
 
 def make_photos(count: int) -> None:
     """JPEG files of 96×72 in ten class folders: blurred noise, which packs about as photos do."""
     random = np.random.default_rng(0)
-    for index in range(0 if Path(f"photos-{count}").exists() else count):
+    for index in range(0 if len(list(Path(f"photos-{count}").glob("*/*"))) == count else count):
         path = Path(f"photos-{count}", str(index % 10), f"{index}.jpg")
         path.parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(random.integers(256, size=(18, 24, 3), dtype=np.uint8)).resize((96, 72)).save(path)

@@ -23,7 +23,9 @@ IMAGES = 2048
 
 def members(grid: Space) -> list[Candidate]:
     candidates = Candidates(grid, 10, 32)
-    return [option.candidate for option in map(candidates.option, candidates.all_params(most=1000) or ()) if option]
+    return [
+        proposal.candidate for proposal in map(candidates.proposal, candidates.all_params(most=1000) or ()) if proposal
+    ]
 
 
 def main(grid: str, data_dir: Path | None = None, timing: bool = False) -> None:

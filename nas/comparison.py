@@ -11,7 +11,7 @@ from scipy.special import stdtrit
 from nas.scores import Score, image_weights
 
 CONFIDENCE = 0.95
-MOST_SEEDS = 100
+MAX_SEEDS = 100
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Comparison:
             gained = (count - len(seeds)) * (len(self._scores) - 1)
             return _margin(2 * variance / count, freedom + gained, images, self._level)
 
-        needed = next((count for count in range(len(seeds), MOST_SEEDS + 1) if margin(count) < abs(mean)), None)
+        needed = next((count for count in range(len(seeds), MAX_SEEDS + 1) if margin(count) < abs(mean)), None)
         return Difference(mean, len(seeds), margin(len(seeds)), needed)
 
 

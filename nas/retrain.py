@@ -11,7 +11,7 @@ from nas.cli.app import run
 from nas.cli.display import print_table, say, showing_progress
 
 _WHAT, _HOW = "What to train (by default the knee of the front)", "How"
-_MOST_CLASSES_SHOWN = 30
+_MAX_CLASSES_SHOWN = 30
 
 
 def retrain(
@@ -56,7 +56,7 @@ def retrain(
         done = nas.run_retrain(progress=progress, **given)
     results = list(done.runs.values())
     first = results[0]
-    if len(results) == 1 and first.data.balanced and len(first.classes) <= _MOST_CLASSES_SHOWN:
+    if len(results) == 1 and first.data.balanced and len(first.classes) <= _MAX_CLASSES_SHOWN:
         print_table("By class", class_rows(first))
     print_table(
         f"The {first.conditions}; latency on {first.latency_setup.label}", comparison_rows(compare_runs(results))

@@ -1,5 +1,6 @@
 """The published networks, by name."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -90,8 +91,8 @@ def resolve_architecture(arch: ArchitectureLike) -> Architecture:
         architecture = architecture.named(architecture.name or path.stem[:100])
     else:
         return look_up("preset", str(arch), PRESETS)().named(str(arch))
-    # An edited copy of a preset must not pass for the published network.
-    if not architecture.name or architecture.name in PRESETS:
+    # An edited copy must not pass for the network that it was copied from.
+    if not architecture.name or architecture.name in PRESETS or re.fullmatch("net-[0-9a-f]{8}", architecture.name):
         return architecture.named(name_from_graph(architecture))
     return architecture
 

@@ -54,6 +54,18 @@ def test_the_library_prints_nothing_and_leaves_optunas_log_as_it_was():
     assert done.stdout + done.stderr == ""
 
 
+def test_an_empty_storage_option_overrides_the_variable(cli, monkeypatch):
+    run_stubbed(1)
+    monkeypatch.setenv("NAS_STORAGE", "not a URL")
+    assert (cli("report")[0], cli("report", "--storage", "")[0]) == (2, 0)
+
+
+def test_an_edited_copy_loses_the_name_that_came_from_its_graph():
+    original = run_stubbed(4)[0].points[-1].architecture
+    edited = original.model_copy(update={"layer": "conv-relu"})
+    assert nas.describe(original)["name"] == original.name != nas.describe(edited)["name"]
+
+
 def test_a_terminal_shows_the_live_front(cli, monkeypatch):
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     monkeypatch.setenv("TERM", "xterm")

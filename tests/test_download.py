@@ -71,6 +71,11 @@ def test_the_mirror_comes_first_and_only_once(hosts, cli):
     assert not hosts
 
 
+def test_an_empty_folder_is_no_download(hosts, tmp_path):
+    (tmp_path / "data/cifar10").mkdir(parents=True)
+    assert len(list(nas.fetch_data("cifar10", data_dir="data").glob("*.parquet"))) == 2
+
+
 def test_a_download_reports_its_progress(hosts):
     class Watcher(nas.Progress):
         def advance(self, task, done, total):

@@ -8,9 +8,9 @@ from playwright.sync_api import sync_playwright
 
 import nas
 from benchmarks.stubs import simulate, stub_settings
+from nas.reporting.contents import make_report
 from nas.reporting.output import write_outputs
 from nas.reporting.page import render
-from nas.reporting.record import make_report
 from nas.reporting.verdicts import judge_pins
 from nas.study.records import ConfirmationRecord, Outcome
 from search_spaces.presets import resolve_architecture
@@ -89,7 +89,8 @@ def test_a_verdict_rests_on_the_confirming_seeds_not_on_the_lucky_draw(connectiv
     study = with_errors(connectivity, {4: 20})  # Cheaper than the baseline, and dearer than the ShortNets.
     assert judge_pins(study)[0].kind == "can't tell"
     verdict = judge_pins(confirmed(study, {0: 0.3, 1: 0.3, 2: 0.3, 4: rival_error}))[0]
-    assert (verdict.pin, verdict.kind, verdict.rival) == ("baseline-43", kind, study.point(4).name)
+    assert (verdict.pin, verdict.kind) == ("baseline-43", kind)
+    assert f"{study.point(4).name} (trial 4)" in verdict.text
     assert words in verdict.text
 
 
@@ -97,14 +98,14 @@ def test_one_architecture_under_several_names_gets_no_winner():
     pins = tuple(resolve_architecture("baseline-43").named(name) for name in "abc")
     study = simulate(stub_settings(load_space("compact"), pins=pins), 2)
     assert [point.name for point in study.points if point.pinned] == ["a"]
-    assert {(verdict.kind, verdict.rival) for verdict in judge_pins(study)} == {("on the front", None)}
+    assert {verdict.kind for verdict in judge_pins(study)} == {"on the front"}
 
 
 def test_the_twin_never_counts_as_beating_shortnet1():
     space = load_space("connectivity")
     pins = (resolve_architecture("shortnet1-43"), list(space.path())[3][0].named("twin"))
     study = with_errors(simulate(stub_settings(space, pins=pins), 2), {0: 40, 1: 20})
-    assert judge_pins(study)[0].rival is None
+    assert judge_pins(study)[0].kind == "off the front"
 
 
 def test_the_staircase_and_the_path(connectivity):

@@ -13,7 +13,7 @@ import nas
 from nas.data.description import DataSource
 from nas.data.loading import load_data
 from nas.network.classifier import to_unit_range
-from nas.reporting.record import make_report
+from nas.reporting.contents import make_report
 from nas.reporting.retrained import compare_runs
 from nas.runs import onnx_export, run
 from nas.runs.result import RunResult
@@ -85,6 +85,33 @@ def test_a_folder_is_never_overwritten(tmp_path):
         nas.run_retrain(**SMALL, out=tmp_path)
 
 
+def test_a_result_without_its_weights_does_not_pass_for_a_finished_run(tmp_path):
+    nas.run_retrain(**SMALL | {"epochs": 0.1}, out="run")
+    (tmp_path / "run/model.safetensors").unlink()
+    with pytest.raises(nas.InputError, match="but not its weights"):
+        nas.run_retrain(**SMALL | {"epochs": 0.1}, out="run")
+
+
+def test_a_network_that_fails_costs_the_others_nothing(monkeypatch, tmp_path):
+    def first_seed_diverges(trainer, *arguments):
+        if trainer.training.seed == 0:
+            raise nas.TrainingError("diverged")
+        return loop.train_and_score(trainer, *arguments)
+
+    monkeypatch.setattr(run, "train_and_score", first_seed_diverges)
+    with pytest.raises(nas.TrainingError, match=r"small failed: diverged\. The other runs are finished"):
+        nas.run_retrain(**SMALL | {"epochs": 0.1}, seeds=3)
+    assert pd.read_csv(tmp_path / "runs/comparison.csv").seeds.tolist() == [2]
+
+
+def test_a_run_repeated_on_other_hardware_takes_its_place_in_the_report(monkeypatch):
+    nas.run_search(**TINY, trials=1)
+    nas.run_retrain(pins=True, epochs=0.1, out="theirs")
+    monkeypatch.setattr(run, "describe_device", lambda _: "my laptop")
+    nas.run_retrain(pins=True, epochs=0.1)
+    assert [each.device.partition(",")[0] for each in read().runs] == ["my laptop"]
+
+
 def test_a_changed_test_set_does_not_get_the_old_error():
     arrays = {"x_train": noise(20, 16), "y_train": [0, 1] * 10, "y_test": [0, 1]}
     np.savez("d.npz", **arrays, x_test=noise(2, 16, seed=1))
@@ -97,7 +124,7 @@ def test_a_changed_test_set_does_not_get_the_old_error():
 def test_running_out_of_memory_is_a_message(monkeypatch, cli):
     monkeypatch.setattr("nas.training.trainer.Trainer.step", lambda _: (_ for _ in ()).throw(MemoryError()))
     status, output = cli("retrain", "--arch", FIXTURES / "small.json", "--dataset", "digits")
-    assert (status, output.splitlines()[-1]) == (1, "Error: small failed: out of memory")
+    assert (status, output.splitlines()[-1]) == (1, "Error: small failed: out of memory.")
 
 
 def test_only_retrain_without_validate_reads_the_test_set(tmp_path):

@@ -7,8 +7,8 @@ import optuna
 import pytest
 
 from benchmarks.stubs import StubRunner, simulate, stub_settings
-from nas.sampling.candidates import Candidates, as_option
-from nas.sampling.promise import TWIN_DISTANCE
+from nas.sampling.candidates import Candidates, as_proposal
+from nas.sampling.promise import MIN_DISTANCE
 from nas.sampling.proposals import Proposer
 from nas.sampling.sampler import FrontSampler
 from nas.study.front import hypervolume, matrix
@@ -78,8 +78,8 @@ def test_no_two_workers_get_near_twins():
     proposer = Proposer(study.settings.model_copy(update={"sampler": "front"}))
     for _ in range(4):
         study = replace(study, attempts=[*study.attempts, proposer.propose(study, study.setup)])
-    running = [as_option(trial.candidate).features for trial in study.attempts[-4:]]
-    assert min(np.linalg.norm(a - b) for a, b in combinations(running, 2)) > TWIN_DISTANCE
+    running = [as_proposal(trial.candidate).features for trial in study.attempts[-4:]]
+    assert min(np.linalg.norm(a - b) for a, b in combinations(running, 2)) > MIN_DISTANCE
 
 
 def test_the_default_sampler_works_in_a_plain_optuna_study():
@@ -89,11 +89,11 @@ def test_the_default_sampler_works_in_a_plain_optuna_study():
     )
     for _ in range(5):
         trial = study.ask(candidates.distributions)
-        candidate = candidates.option(trial.params).candidate
+        candidate = candidates.proposal(trial.params).candidate
         study.tell(
             trial, [StubRunner().run(candidate.architecture, 0, "", None, None).score.error, candidate.costs.params]
         )
-    assert len({candidates.option(trial.params).candidate.key for trial in study.trials}) == 5
+    assert len({candidates.proposal(trial.params).candidate.key for trial in study.trials}) == 5
 
 
 @pytest.mark.parametrize("sampler", ["front", "random"])

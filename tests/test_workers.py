@@ -5,8 +5,8 @@ import sqlite3
 import threading
 import time
 from contextlib import closing
+from dataclasses import replace
 
-import optuna
 import optuna
 import pytest
 import torch
@@ -15,18 +15,18 @@ import nas
 from benchmarks.stubs import SETUP, StubRunner, StubTimer, stub_score
 from nas.errors import TrainingError
 from nas.progress import SILENT
-from nas.reporting.record import make_report
+from nas.reporting.contents import make_report
 from nas.reporting.tables import front_rows
 from nas.searching import leases
 from nas.searching.leases import Leaseholder
-from nas.searching.retiming import complete_timings
-from nas.searching.schedule import MOST_DEATHS, Orders
+from nas.searching.schedule import MAX_DEATHS, Orders
+from nas.searching.timings import complete_timings
 from nas.study.hosts import only_host
 from nas.study.location import Location
-from nas.study.records import Outcome
+from nas.study.records import Outcome, TimingRecord
 from nas.study.settings import Limits
 from nas.study.storage import open_study
-from nas.timing.setup import Setup
+from nas.timing.setup import Setup, Timing
 from tests.studies import keys, read, run_stubbed
 
 
@@ -111,7 +111,7 @@ def test_a_network_no_better_than_guessing_is_kept_off_the_front():
 
 
 def test_an_interrupted_trial_is_run_again_however_often():
-    for _ in range(MOST_DEATHS + 1):
+    for _ in range(MAX_DEATHS + 1):
         with pytest.raises(KeyboardInterrupt):
             run_stubbed(4, runner=raising(KeyboardInterrupt(), "shortnet1-43"))
     assert states(read()) == ["complete", "running"]
@@ -134,7 +134,7 @@ def test_a_trial_that_keeps_killing_its_process_is_given_up(monkeypatch):
             return edit(self, change)
 
         patch.setattr(Leaseholder, "edit", edit_unless_dead)
-        for _ in range(MOST_DEATHS):
+        for _ in range(MAX_DEATHS):
             dead.clear()
             with pytest.raises(SystemExit):
                 run_stubbed(4, runner=Scripted(die))
@@ -200,6 +200,14 @@ def test_timings_from_different_hardware_never_share_an_axis():
     )
     stored = optuna.load_study(study_name="stub", storage="sqlite:///studies/stub/study.db")
     assert [trial.values[1] == math.inf for trial in stored.trials] == [False] * 4 + [True] * 2
+
+
+def test_on_new_hardware_a_sampler_still_learns_from_every_trial():
+    study, _ = run_stubbed(6)
+    laptop, first = Setup(hardware="laptop", batch=100), study.points[0]
+    timing = TimingRecord(key=first.key, setup=laptop, timing=Timing(ratio=first.latency, reference_ms=3))
+    guessed = replace(study, records=[*study.records, timing]).guessed_latencies(laptop)
+    assert guessed == pytest.approx({point.key: 3 * point.latency for point in study.points}, rel=1e-3)
 
 
 def test_time_includes_the_confirmation():

@@ -9,7 +9,7 @@ from nas.data.catalog import BUILT_IN
 from search_spaces.documents import Value
 from search_spaces.errors import InputError, suggest
 
-MAX_IMAGE_SIZE = 512
+MAX_TRAINING_SIZE = 512
 MAX_DATA_BYTES = 8 * 2**30
 
 
@@ -17,7 +17,7 @@ class DataSource(Value):
     dataset: str = "cifar10"
     """A built-in name, or the absolute path of a user's images."""
     data_dir: str | None = None
-    image_size: int | None = Field(None, ge=8, le=MAX_IMAGE_SIZE)
+    image_size: int | None = Field(None, ge=8, le=MAX_TRAINING_SIZE)
     flips: bool | None = None
 
     @property

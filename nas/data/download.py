@@ -24,13 +24,13 @@ def fetch_data(dataset: str, *, data_dir: str | Path | None = None, progress: Pr
     """The folder of the verified official files, under `data_dir` or else the cache."""
     data = look_up("data set to download", dataset, CATALOG)
     folder = Path(data_dir or cache_dir()).expanduser() / data.name
-    if folder.is_dir():
+    if _is_filled(folder):
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
     staging, failures = folder.with_name(f".{data.name}.partial"), []
     with FileLock(folder.with_name(f".{data.name}.lock")):
         for downloads in (data.mirror_downloads(), data.originals):
-            if folder.is_dir():
+            if _is_filled(folder):
                 break
             host = urlsplit(downloads[0].url).hostname
             progress.say(f"Downloading {data.name} from {host} to {folder}")
@@ -42,12 +42,16 @@ def fetch_data(dataset: str, *, data_dir: str | Path | None = None, progress: Pr
                 failures.append(f"{host}: {'no connection' if isinstance(error, requests.ConnectionError) else error}")
             finally:
                 shutil.rmtree(staging, ignore_errors=True)
-    if not folder.is_dir():
+    if not _is_filled(folder):
         raise InputError(
             f"Could not download {data.name} ({'; '.join(failures)}). Give a folder that holds it with "
             "--data-dir, or try --dataset digits, which needs no download."
         )
     return folder
+
+
+def _is_filled(folder: Path) -> bool:
+    return any(folder.glob("*"))
 
 
 def _download(data: PublicData, downloads: tuple[Download, ...], staging: Path, progress: Progress) -> None:

@@ -11,8 +11,8 @@ from nas.study.snapshot import Study
 from search_spaces.space import RULE_SETTINGS
 from search_spaces.wiring import density
 
-_LEAST_TRIALS = 5
-_MOST_SETTINGS = 8
+_MIN_TRIALS = 5
+_MAX_SETTINGS = 8
 _REFERENCE_MARGIN = 1.5
 
 
@@ -35,7 +35,7 @@ def find_effects(study: Study) -> list[Effect]:
     if frame.empty:
         return []
     frame = pd.concat([_as_numbers(frame[name]) for name in frame], axis=1)
-    frame = frame.loc[:, (frame.count() >= _LEAST_TRIALS) & (frame.nunique() > 1)]
+    frame = frame.loc[:, (frame.count() >= _MIN_TRIALS) & (frame.nunique() > 1)]
     outcomes = pd.DataFrame(matrix(points, ("error", "latency")), index=frame.index, columns=["error", "latency"])
     effects = []
     for name in frame:
@@ -47,7 +47,7 @@ def find_effects(study: Study) -> list[Effect]:
         effects.append(Effect(str(name), rounded, correlations["error"], correlations["latency"], chance))
     densities = [effect for effect in effects if effect.setting.endswith("density")]
     others = sorted((effect for effect in effects if effect not in densities), key=lambda e: -abs(e.error) / e.chance)
-    return sorted(densities, key=lambda effect: effect.setting) + others[:_MOST_SETTINGS]
+    return sorted(densities, key=lambda effect: effect.setting) + others[:_MAX_SETTINGS]
 
 
 def hypervolume_progress(study: Study) -> list[tuple[float, float]]:

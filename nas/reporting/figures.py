@@ -8,6 +8,7 @@ from typing import Any
 from nas.reporting.effects import Effect
 from nas.reporting.views import INTERPOLATION, Axis, Mark, View
 from nas.wording import short_count
+from search_spaces.wiring import FAMILIES
 
 Figure = dict[str, Any]
 
@@ -43,7 +44,8 @@ def pareto_figure(view: View, axis: Axis) -> Figure:
         style = {"dash": "dot", "color": FAMILY_STYLES[INTERPOLATION][0], "width": 2}
         traces.append(lines | positions(path) | {"name": "path", "line": style})
     size = 10 if len(marks) < 200 else 5
-    for family, (colour, symbol) in FAMILY_STYLES.items():
+    for family in ("other", INTERPOLATION, *FAMILIES):
+        colour, symbol = FAMILY_STYLES.get(family, FAMILY_STYLES["other"])
         if members := [mark for mark in marks.values() if mark.family == family]:
             trace = positions(members) | {
                 "mode": "markers",

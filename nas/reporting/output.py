@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from nas.files import write_whole
+from nas.reporting.contents import make_report
+from nas.reporting.csv_files import write_trials
 from nas.reporting.page import render
-from nas.reporting.record import make_report
-from nas.reporting.tables import write_trials
 from nas.study.snapshot import Study
 from nas.study.storage import open_study
 

@@ -7,8 +7,8 @@ from markupsafe import Markup, escape
 from plotly.offline import get_plotlyjs
 from pydantic_core import to_jsonable_python
 
+from nas.reporting.contents import Report
 from nas.reporting.figures import BLUE, ORANGE, effects_figure, layout_with, pareto_figure, progress_figure
-from nas.reporting.record import Report
 from nas.wording import milliseconds, short_count
 
 

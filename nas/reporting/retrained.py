@@ -47,7 +47,8 @@ def retrained_groups(study: Study) -> list[list[Retrained]]:
     """One for each set of conditions: test errors first, and longer trainings first. Pins lead each."""
     pins = [pin.key for pin in study.settings.pins]
     groups = defaultdict(list)
-    for run in sorted(study.runs, key=lambda run: (run.split, -run.epochs, [*pins, run.key].index(run.key))):
+    pins_first = sorted(study.runs, key=lambda run: pins.index(run.key) if run.key in pins else len(pins))
+    for run in sorted(pins_first, key=lambda run: (run.split, -run.epochs)):
         groups[run.conditions, run.data.fingerprint, run.scored_on].append(run)
     return [compare_runs(runs) for runs in groups.values()]
 
@@ -55,11 +56,12 @@ def retrained_groups(study: Study) -> list[list[Retrained]]:
 def ranking_agreement(study: Study, group: Sequence[Retrained]) -> str | None:
     """How well the short runs foretold the order of the retrained networks."""
     short = {point.key: point.error for point in study.points if point.error is not None}
-    known = [(short[each.first.key], -each.first.params, each.error) for each in group if each.first.key in short]
-    pairs = [(a, b) for a, b in combinations(known, 2) if a[2] != b[2]]
+    known = sorted((each for each in group if each.first.key in short), key=lambda each: each.error)
+    pairs = [(a.first, b.first) for a, b in combinations(known, 2) if a.error < b.error]
     if not pairs:
         return None
-    by_search, by_size = (sum((a[i] - b[i]) * (a[2] - b[2]) > 0 for a, b in pairs) for i in (0, 1))
+    by_search = sum(short[better.key] < short[worse.key] for better, worse in pairs)
+    by_size = sum(better.params > worse.params for better, worse in pairs)
     return (
         f"The short runs put {by_search} of {len(pairs)} pairs of these networks in the order that retraining did. "
         f"The parameter count alone gets {by_size}, and chance half."

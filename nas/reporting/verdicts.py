@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
-from nas.comparison import MOST_SEEDS, Comparison, Difference
+from nas.comparison import MAX_SEEDS, Comparison, Difference
 from nas.scores import Score
 from nas.study.front import Point
 from nas.study.snapshot import Study
@@ -22,7 +22,6 @@ class Verdict:
     pin: str
     kind: Kind
     text: str
-    rival: str | None = None
 
 
 def confirmed_scores(study: Study) -> dict[str, dict[int, Score]]:
@@ -73,7 +72,7 @@ def _judge(study: Study, name: str, pin: Point | None, comparison: Comparison) -
         f"{rival.name} (trial {rival.trial.number}) {_savings(rival, pin)}, "
         f"and its error in the search was {pin.error - rival.error:.1f} points lower."
     )
-    return Verdict(name, kind, f"{opening} {lead} {finding}", rival.name)
+    return Verdict(name, kind, f"{opening} {lead} {finding}")
 
 
 def _finding(difference: Difference | None) -> tuple[Kind, str]:
@@ -93,7 +92,7 @@ def _finding(difference: Difference | None) -> tuple[Kind, str]:
     if needed := difference.seeds_needed:
         cure = f"about {needed} seeds would settle a difference of this size (--confirm {needed})"
     else:
-        cure = f"even {MOST_SEEDS} seeds would not settle so small a difference on this many images"
+        cure = f"even {MAX_SEEDS} seeds would not settle so small a difference on this many images"
     return "can't tell", f"{found}. Can't tell at this budget: {cure}."
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
+from nas.comparison import MAX_SEEDS
 from nas.data.description import DataInfo
 from nas.request import Request
 from nas.study.front import Pick, pick
@@ -19,8 +20,6 @@ from search_spaces.presets import (
     name_from_graph,
     resolve_architecture,
 )
-
-MAX_SEEDS = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,11 +52,13 @@ class RetrainRequest(Request):
             which = self.pick or (None if self._names_points or self.archs else "knee")
             if (which or self.front) and not study.front:
                 raise InputError(f"The study '{study.location.name}' has no front yet. Search on, or give --trial N.")
-            points = [study.point(number) for number in self.trials] + study.front * self.front
+            points = [study.point(number) for number in self.trials]
+            if self.front:
+                points += study.front
             if which:
                 picks = {name: name for name in get_args(Pick)}
                 points.append(pick(study.front, study.settings.objectives, look_up("--pick", which, picks)))
-            chosen = [*study.settings.pins * self.pins, *(point.architecture for point in points), *chosen]
+            chosen = [*(study.settings.pins if self.pins else ()), *(point.architecture for point in points), *chosen]
         if not chosen:
             raise InputError("The study has no pins. Give --trial, --pick, --front or --arch.")
         return distinct_by_name(chosen)

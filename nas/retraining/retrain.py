@@ -6,14 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from nas.data.description import DataInfo
 from nas.data.images import Images
 from nas.data.loading import Data, load_data
 from nas.devices import choose_device, describe_device
+from nas.errors import TrainingError
 from nas.files import safe_name
 from nas.progress import SILENT, Progress
+from nas.reporting.csv_files import write_comparison
 from nas.reporting.output import write_outputs
-from nas.reporting.tables import write_comparison
 from nas.retraining.request import RetrainRequest
 from nas.runs.folder import RunFolder
 from nas.runs.result import RunResult, RunSettings
@@ -56,26 +59,39 @@ def run_retrain(*, progress: Progress = SILENT, **options: Any) -> Retraining:
         data = _load_data(request, study, progress)
         batch = choose_batch(request.latency_batch, study.settings.setup if study else None)
         timer = Timer(latency_device, batch, len(data.info.classes), data.info.image_size, progress)
-        home = Path(request.out).expanduser() if request.out else study.location.folder / RUNS if study else RUNS
+        usual_home = study.location.folder / RUNS if study else RUNS
+        home = Path(request.out or usual_home).expanduser()
         runs = _plan_runs(request, architectures, data, home)
+        _announce(runs, device, progress)
 
-        first, results = runs[0], {}
-        due = [run for run in runs if not run.folder.finished()]
-        estimates = {run.settings.key: run for run in due}
-        seconds = {key: estimate_seconds(run.training, device, len(run.held_back)) for key, run in estimates.items()}
-        names = ", ".join(architecture.name for architecture in architectures)
-        progress.say(f"Training {names} with {counted(request.seeds, 'seed')} for the {first.settings.conditions}.")
-        total = sum(seconds[run.settings.key] for run in due)
-        progress.say(f"On {describe_device(device)}: about {duration(total)} from the start.")
+        results, failures = {}, []
         for run in runs:
-            results[run.folder.path] = result = run.complete(device, timer, progress)
+            try:
+                results[run.folder.path] = result = run.complete(device, timer, progress)
+            except TrainingError as failure:  # One network that diverges must not cost the others their runs.
+                failures.append(failure)
+                continue
             progress.say(f"{result.name}, seed {result.seed}: {result.score.error:.2f}% {result.split} error")
             if storage:
                 storage.append(RunRecord(result=result))
-        comparison = write_comparison(list(results.values()), home) if len(runs) > 1 else None
+        comparison = write_comparison(list(results.values()), home) if len(results) > 1 else None
         if storage:
             write_outputs(storage.read())
+    if failures:
+        others = f" The other runs are finished, in {home}." if results else ""
+        raise TrainingError(f"{'; '.join(dict.fromkeys(map(str, failures)))}.{others}") from failures[0]
     return Retraining(results, comparison, study.location.report if study else None)
+
+
+def _announce(runs: Sequence[Run], device: torch.device, progress: Progress) -> None:
+    due = [run for run in runs if not run.folder.finished()]
+    one_of_each = {run.settings.key: run for run in due}
+    seconds = {key: estimate_seconds(run.training, device, len(run.scored)) for key, run in one_of_each.items()}
+    names = ", ".join(dict.fromkeys(run.architecture.name for run in runs))
+    seeds = counted(len({run.settings.seed for run in runs}), "seed")
+    progress.say(f"Training {names} with {seeds} for the {runs[0].settings.conditions}.")
+    total = sum(seconds[run.settings.key] for run in due)
+    progress.say(f"On {describe_device(device)}: about {duration(total)} from the start.")
 
 
 def _load_data(request: RetrainRequest, study: Study | None, progress: Progress) -> Data:
@@ -103,10 +119,10 @@ def _splits(data: Data, validate: bool) -> tuple[DataInfo, Images, Images]:
 
 
 def _plan_runs(request: RetrainRequest, architectures: Sequence[Architecture], data: Data, home: Path) -> list[Run]:
-    info, images, held_back = _splits(data, request.validate)
+    info, images, scored = _splits(data, request.validate)
     recipe = request.choose_recipe(architectures, info, len(images))
     split, runs = "validation" if request.validate else "test", {}
-    scored_on = held_back.fingerprint()
+    scored_on = scored.fingerprint()
     for seed in range(request.seed, request.seed + request.seeds):
         for architecture in architectures:
             count_costs(architecture, len(info.classes), info.image_size)
@@ -117,6 +133,6 @@ def _plan_runs(request: RetrainRequest, architectures: Sequence[Architecture], d
             if path in runs:
                 raise InputError(f"Two of the architectures would share the folder {path}. Rename one.")
             alone = request.out and len(architectures) * request.seeds == 1
-            runs[path] = Run(architecture, settings, RunFolder(home if alone else path), images, held_back)
+            runs[path] = Run(architecture, settings, RunFolder(home if alone else path), images, scored)
             runs[path].folder.check_free(settings)
     return list(runs.values())

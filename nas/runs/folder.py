@@ -35,6 +35,10 @@ class RunFolder:
                 raise InputError(
                     f"{self.path} holds a run that differs in: {differing}. Give another --out, or remove it."
                 )
+            if self._result.exists() and not self._model.exists():
+                raise InputError(
+                    f"{self.path} holds a run's result, but not its weights. Give another --out, or remove it."
+                )
         elif self.path.is_file() or any(not entry.name.startswith(".") for entry in self.path.glob("*")):
             raise InputError(f"{self.path} is not empty, and holds no run. Give another --out.")
 
@@ -80,7 +84,7 @@ class RunFolder:
             raise InputError(f"{self.path} holds no finished run. {cure}")
         classes, size = result.data.classes, result.data.image_size
         model = Classifier(build(Architecture.read(self._architecture), len(classes), size), classes, size)
-        with _reading(self._model, "Copy it again, or retrain."):
+        with _reading(self._model, "Copy it again, or retrain into another folder."):
             model.load_state_dict(safetensors.torch.load(self._model.read_bytes()))
         return model.eval()
 

@@ -7,7 +7,7 @@ from pydantic import Field
 from nas.data.description import DataInfo
 from nas.scores import Score
 from nas.timing.setup import Setup
-from nas.training.recipes import Recipe
+from nas.training.recipes import MAX_SEED, Recipe
 from nas.wording import counted
 from search_spaces.documents import Document, Value
 
@@ -19,7 +19,7 @@ class RunSettings(Document):
     data: DataInfo
     recipe: Recipe
     epochs: float
-    seed: int = Field(ge=0, le=2**31)
+    seed: int = Field(ge=0, le=MAX_SEED)
     split: Literal["test", "validation"]
     scored_on: str
     """The fingerprint of that split's images."""

@@ -32,7 +32,7 @@ class Run:
     settings: RunSettings
     folder: RunFolder
     images: Images
-    held_back: Images
+    scored: Images
 
     @property
     def training(self) -> Training:
@@ -72,7 +72,7 @@ class Run:
                 saved = time.monotonic()
 
         task = f"Training {architecture.name}, seed {self.settings.seed}"
-        score = train_and_score(trainer, self.held_back, task, progress, keep_checkpoint)
+        score = train_and_score(trainer, self.scored, task, progress, keep_checkpoint)
         costs, tested = count_costs(architecture, *shape), self.settings.split == "test"
         return RunResult(
             **dict(self.settings),

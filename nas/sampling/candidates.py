@@ -1,16 +1,15 @@
-"""From a space's params to candidates, and from the timed ones to a guess at any one's time."""
+"""From a space's params to candidates."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
-import numpy as np
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
-from nas.sampling.features import features, rough_work
-from nas.sampling.regression import Array, Regression
+from nas.sampling.features import features
+from nas.sampling.regression import Array
 from nas.study.records import Candidate
 from search_spaces.architecture import Architecture
 from search_spaces.costs import count_costs
@@ -19,7 +18,7 @@ from search_spaces.settings import Range, Scalar, Variable, values_of
 from search_spaces.space import Params, Space
 
 
-class Option(NamedTuple):
+class Proposal(NamedTuple):
     """A candidate with the params that give it, and its features."""
 
     params: Params
@@ -35,7 +34,7 @@ class Candidates:
         self._training_size = training_size or image_size
         self.distributions = {name: _distribution(variable) for name, variable in space.variables.items()}
         self.last_refusal = ""
-        self._cached_option = lru_cache(maxsize=1024)(self._option)
+        self._cached_proposal = lru_cache(maxsize=1024)(self._proposal)
 
     def of(self, architecture: Architecture) -> Candidate:
         if self._training_size != self._image_size:
@@ -43,9 +42,9 @@ class Candidates:
         costs = count_costs(architecture, self._num_classes, self._image_size)
         return Candidate(architecture=architecture, key=architecture.key, costs=costs)
 
-    def option(self, params: Params) -> Option | None:
+    def proposal(self, params: Params) -> Proposal | None:
         """None where the network can't be built, as with too many blocks for the image size."""
-        return self._cached_option(tuple(params.items()))
+        return self._cached_proposal(tuple(params.items()))
 
     def all_params(self, most: int) -> Iterator[Params] | None:
         """Every choice of params, if there are no more than `most`."""
@@ -57,42 +56,17 @@ class Candidates:
             return None
         return (dict(zip(variables, values, strict=True)) for values in product(*choices))
 
-    def _option(self, params: tuple[tuple[str, Scalar], ...]) -> Option | None:
+    def _proposal(self, params: tuple[tuple[str, Scalar], ...]) -> Proposal | None:
         try:
             candidate = self.of(self.space.build(dict(params), self._image_size))
         except InputError as error:
             self.last_refusal = str(error)
             return None
-        return Option(dict(params), candidate, features(candidate.architecture, candidate.costs))
+        return Proposal(dict(params), candidate, features(candidate.architecture, candidate.costs))
 
 
-class TimeModel:
-    """Latency or training time: a guess from the counted costs, corrected by the times measured so far."""
-
-    def __init__(self, measured: Sequence[tuple[Option, float]]) -> None:
-        self._regression = None
-        if measured:
-            options, times = zip(*measured, strict=True)
-            self._regression = Regression(_rows(options), np.log(times) - _guesses(options), prior_scale=0.15)
-
-    def predict(self, options: Sequence[Option], optimism: float = 0) -> Array:
-        """Lowered by `optimism` standard deviations. With nothing measured, only the proportions mean anything."""
-        if self._regression is None:
-            return np.exp(_guesses(options))
-        mean, deviation = self._regression.predict(_rows(options))
-        return np.asarray(np.exp(_guesses(options) + mean - optimism * deviation))
-
-
-def as_option(candidate: Candidate, params: Params | None = None) -> Option:
-    return Option(params or {}, candidate, features(candidate.architecture, candidate.costs))
-
-
-def _rows(options: Sequence[Option]) -> Array:
-    return np.array([option.features for option in options])
-
-
-def _guesses(options: Sequence[Option]) -> Array:
-    return np.array([rough_work(option.candidate.costs) for option in options])
+def as_proposal(candidate: Candidate, params: Params | None = None) -> Proposal:
+    return Proposal(params or {}, candidate, features(candidate.architecture, candidate.costs))
 
 
 def _distribution(variable: Variable) -> BaseDistribution:

@@ -1,4 +1,4 @@
-"""What an untrained option promises: its expected gain in hypervolume, per second of training."""
+"""What an untrained proposal promises: its expected gain in hypervolume, per second of training."""
 
 import math
 from collections.abc import Sequence
@@ -11,18 +11,19 @@ from optuna.trial import TrialState
 from scipy.spatial.distance import cdist
 from scipy.special import ndtr
 
-from nas.sampling.candidates import Option, TimeModel
+from nas.sampling.candidates import Proposal
 from nas.sampling.regression import Array, Regression
-from nas.study.front import is_front
+from nas.sampling.time_model import TimeModel
+from nas.study.front import is_front, objective_values
 from nas.study.settings import Limits, Objective
 
-TWIN_DISTANCE = 0.5
+MIN_DISTANCE = 0.5
 _COST_SAMPLES = 4096
 _COST_MARGIN = math.log(1.5)
 
 
 class Seen(NamedTuple):
-    option: Option
+    proposal: Proposal
     state: TrialState
     error: float | None
     latency: float | None
@@ -30,12 +31,12 @@ class Seen(NamedTuple):
 
 
 class Promise:
-    """Scores options by the logarithm of their expected gain in hypervolume per second."""
+    """Scores proposals by the logarithm of their expected gain in hypervolume per second."""
 
     def __init__(
         self,
         seen: list[Seen],
-        typical: list[Option],
+        typical: list[Proposal],
         costs: Sequence[Objective],
         limits: Limits,
         guessing_error: float,
@@ -43,23 +44,23 @@ class Promise:
     ) -> None:
         self._costs, self._limits, self._guessing_error = costs, limits, guessing_error
         self._random = np.random.default_rng(random.getrandbits(32))
-        timed = [(other.option, other.latency) for other in seen if other.latency]
+        timed = [(other.proposal, other.latency) for other in seen if other.latency]
         self._latency, self._knows_latency = TimeModel(timed), bool(timed)
-        self._seconds = TimeModel([(other.option, other.seconds) for other in seen if other.seconds])
-        # What other workers are training, and what has failed, is not worth a near twin.
+        self._seconds = TimeModel([(other.proposal, other.seconds) for other in seen if other.seconds])
+        # What other workers are training, and what has failed, is not worth training a near copy of.
         self._avoided = [
-            other.option.features for other in seen if other.state in (TrialState.RUNNING, TrialState.FAIL)
+            other.proposal.features for other in seen if other.state in (TrialState.RUNNING, TrialState.FAIL)
         ]
         self._errors, self.front_params = None, []
         trained = [other for other in seen if other.error is not None]
         if len(trained) < 2:
             return
         errors = np.clip([other.error or 0 for other in trained], 0.1, guessing_error)
-        self._errors = Regression(np.array([other.option.features for other in trained]), np.log(errors), 0.1)
+        self._errors = Regression(np.array([other.proposal.features for other in trained]), np.log(errors), 0.1)
 
         # The front is that of the modelled errors, so a lucky seed does not hide the region behind it.
         # Running trials count as if they had come out as expected.
-        known = [other.option for other in seen if other.error is not None or other.state == TrialState.RUNNING]
+        known = [other.proposal for other in seen if other.error is not None or other.state == TrialState.RUNNING]
         known_costs, excess = self._log_costs(known)
         rows = np.column_stack([self._error_of(known)[0], known_costs])
         rows[excess > 0, 0] = guessing_error
@@ -77,37 +78,37 @@ class Promise:
         self._levels = np.append(self._front[:, 0].clip(max=guessing_error), guessing_error)
         self._level_of_sample = np.eye(len(self._levels), dtype=np.float32)[covered.argmax(1)]
 
-    def score(self, options: list[Option]) -> Array:
-        costs, excess = self._log_costs(options)
+    def score(self, proposals: list[Proposal]) -> Array:
+        costs, excess = self._log_costs(proposals)
         if self._errors is None:
-            log_gain = self._random.gumbel(size=len(options))  # Draws in proportion to cheapness.
+            log_gain = self._random.gumbel(size=len(proposals))  # Draws in proportion to cheapness.
         else:
             # With exact costs, the gain is the expected improvement on the front's error, summed over
-            # all budgets that can afford the option.
-            mean, deviation = (part[:, None] for part in self._error_of(options))
+            # all budgets that can afford the proposal.
+            mean, deviation = (part[:, None] for part in self._error_of(proposals))
             z = (self._levels - mean) / deviation
             improvement = deviation * (z * ndtr(z) + np.exp(-z * z / 2) / math.sqrt(2 * math.pi))
             budgets = _covers(costs, self._samples).astype(np.float32) @ self._level_of_sample
             log_gain = np.log((budgets * improvement).sum(1).clip(1e-30))
-        scores = log_gain - np.log(self._seconds.predict(options))
+        scores = log_gain - np.log(self._seconds.predict(proposals))
         if self._avoided:
-            nearest = cdist([option.features for option in options], self._avoided).min(1)
-            scores -= 100 * (1 - nearest / TWIN_DISTANCE).clip(0)
+            nearest = cdist([proposal.features for proposal in proposals], self._avoided).min(1)
+            scores -= 100 * (1 - nearest / MIN_DISTANCE).clip(0)
         return np.asarray(np.where(excess > 0, -1e3 * (1 + excess), scores))
 
-    def _error_of(self, options: list[Option]) -> tuple[Array, Array]:
+    def _error_of(self, proposals: list[Proposal]) -> tuple[Array, Array]:
         assert self._errors is not None
-        mean, deviation = self._errors.predict(np.array([option.features for option in options]))
+        mean, deviation = self._errors.predict(np.array([proposal.features for proposal in proposals]))
         return np.exp(mean), np.exp(mean) * deviation
 
-    def _log_costs(self, options: list[Option]) -> tuple[Array, Array]:
+    def _log_costs(self, proposals: list[Proposal]) -> tuple[Array, Array]:
         """The objectives but for the error, and the excess over the limits."""
         rows = [
-            {"latency": latency, "params": option.candidate.costs.params, "macs": option.candidate.costs.macs}
-            for option, latency in zip(options, self._latency.predict(options), strict=True)
+            objective_values(proposal.candidate.costs, latency=latency)
+            for proposal, latency in zip(proposals, self._latency.predict(proposals), strict=True)
         ]
         excess = [self._limits.excess(row if self._knows_latency else row | {"latency": None}) for row in rows]
-        return np.log([[row[cost] for cost in self._costs] for row in rows]), np.array(excess)
+        return np.log(np.array([[row[cost] for cost in self._costs] for row in rows], float)), np.array(excess)
 
 
 def _covers(costs: Array, budgets: Array) -> NDArray[np.bool_]:

@@ -12,21 +12,23 @@ from random import Random
 from typing import Any
 
 import optuna
-from optuna.trial import FrozenTrial, TrialState, create_trial
+from optuna.trial import FrozenTrial, create_trial
 from threadpoolctl import threadpool_limits
 
-from nas.sampling.candidates import Candidates, Option, TimeModel, as_option
+from nas.sampling.candidates import Candidates, Proposal, as_proposal
 from nas.sampling.sampler import FrontSampler
+from nas.sampling.time_model import TimeModel
+from nas.study.front import objective_values
 from nas.study.quiet import quiet_optuna
-from nas.study.records import Candidate, Trial
+from nas.study.records import OPTUNA_STATES, Candidate, Trial
 from nas.study.settings import StudySettings
 from nas.study.snapshot import Study
 from nas.timing.setup import Setup
 from search_spaces.presets import name_from_graph
 from search_spaces.space import Params
 
-_MOST_TRIES = 3000
-_MOST_HOPES = 200
+_MAX_TRIES = 3000
+_MAX_HOPES = 200
 _NSGA_POPULATION = 10  # Optuna's 50 would spend a whole default search on its first, random generation.
 
 
@@ -52,46 +54,51 @@ class Proposer:
             limits=settings.limits,
             seed=settings.seed,
         )
-        self._known: dict[str, tuple[Option, str]] = {}
+        self._known: dict[str, tuple[Proposal, str]] = {}
 
     @cached_property
-    def opening(self) -> list[Option]:
+    def opening(self) -> list[Proposal]:
         """The pins, and then the interpolations that lie within the counted limits."""
         path = list(self._settings.space.path(self._settings.data.image_size))
         params = {architecture.key: params for architecture, params in path}
-        pins = [as_option(self.candidates.of(pin), params.get(pin.key)) for pin in self._settings.pins]
-        between = (as_option(_named(self.candidates.of(architecture)), params) for architecture, params in path)
-        return pins + [option for option in between if self._is_new(option, set()) and not self._excess(option)]
+        pins = [as_proposal(self.candidates.of(pin), params.get(pin.key)) for pin in self._settings.pins]
+        between = (as_proposal(_named(self.candidates.of(architecture)), params) for architecture, params in path)
+        return pins + [proposal for proposal in between if self._is_new(proposal, set()) and not self._excess(proposal)]
+
+    def check_pins(self) -> None:
+        """Refuse pins that the images are too small for."""
+        for pin in self._settings.pins:
+            self.candidates.of(pin)
 
     def propose(self, study: Study, setup: Setup) -> Trial:
         """A trial that the study lacks, not yet stored. `setup` is that of the worker who asks."""
         taken, number = {trial.candidate.key for trial in study.attempts}, len(study.attempts)
         rejected = {trial.candidate.key for trial in study.attempts} - {t.candidate.key for t in study.trials}
-        for option in self.opening:
-            key = option.candidate.key
-            if key not in taken or (key in rejected and option.candidate.architecture in self._settings.pins):
-                return Trial(number, "running", option.candidate, params=option.params)
+        for proposal in self.opening:
+            key = proposal.candidate.key
+            if key not in taken or (key in rejected and proposal.candidate.architecture in self._settings.pins):
+                return Trial(number, "running", proposal.candidate, params=proposal.params)
         random = Random(f"{self._settings.seed} {number}")
         latencies = study.latencies.get(setup, {})
         with threadpool_limits(1):  # Other workers may be training on the other cores.
-            params, notes = self._ask(study, latencies, random)
+            params, notes = self._ask(study, study.guessed_latencies(setup), random)
             model = None
             if self._settings.limits.latency and latencies:
                 timed = (self._remember(trial)[0] for trial in study.attempts if trial.candidate.key in latencies)
-                model = TimeModel([(option, latencies[option.candidate.key]) for option in timed])
-            option = self.nearest_allowed(params, taken, random, model)
-        return Trial(number, "running", _named(option.candidate), params=option.params, sampler_notes=notes)
+                model = TimeModel([(proposal, latencies[proposal.candidate.key]) for proposal in timed])
+            proposal = self.nearest_allowed(params, taken, random, model)
+        return Trial(number, "running", _named(proposal.candidate), params=proposal.params, sampler_notes=notes)
 
     def nearest_allowed(
         self, params: Params, taken: set[str], random: Random, latency: TimeModel | None = None
-    ) -> Option:
+    ) -> Proposal:
         """`params` if they give something new within the limits, or else the first such neighbour."""
         least, hopes = math.inf, []
-        for option, excess in self._descend(params, random, lambda option: self._excess(option, latency)):
-            least = min(least, counted := self._excess(option))
-            if not counted and self._is_new(option, taken):
-                hopes.append((excess, option))
-                if not excess or len(hopes) >= _MOST_HOPES:
+        for proposal, excess in self._descend(params, random, lambda proposal: self._excess(proposal, latency)):
+            least = min(least, counted := self._excess(proposal))
+            if not counted and self._is_new(proposal, taken):
+                hopes.append((excess, proposal))
+                if not excess or len(hopes) >= _MAX_HOPES:
                     break
         if hopes:  # The model of latency may be wrong, so only a timing turns the best of them down.
             return min(hopes, key=lambda hope: hope[0])[1]
@@ -107,21 +114,23 @@ class Proposer:
             f"The space has nothing new left in it{' within the limits' * bool(limits.given)}.", is_exhausted=True
         )
 
-    def quickest(self) -> Option:
+    def quickest(self) -> Proposal:
         """About the quickest network within the counted limits, by a guess from its costs."""
         random, guess = Random(0), TimeModel([])
         start = self.nearest_allowed(self._settings.space.draw(random), set(), random)
-        options = self._descend(start.params, random, lambda o: math.inf if self._excess(o) else guess.predict([o])[0])
-        return min(options, key=lambda scored: scored[1])[0]
+        proposals = self._descend(
+            start.params, random, lambda o: math.inf if self._excess(o) else guess.predict([o])[0]
+        )
+        return min(proposals, key=lambda scored: scored[1])[0]
 
     def _descend(
-        self, params: Params, random: Random, cost: Callable[[Option], float]
-    ) -> Iterator[tuple[Option, float]]:
-        """Options from `params` on, moving towards a lower cost. A small space is gone through in full."""
+        self, params: Params, random: Random, cost: Callable[[Proposal], float]
+    ) -> Iterator[tuple[Proposal, float]]:
+        """Proposals from `params` on, moving towards a lower cost. A small space is gone through in full."""
         space, lowest = self._settings.space, math.inf
-        everything = list(self.candidates.all_params(most=_MOST_TRIES) or ())
+        everything = list(self.candidates.all_params(most=_MAX_TRIES) or ())
         random.shuffle(everything)
-        near = _MOST_TRIES if not everything else 30
+        near = _MAX_TRIES if not everything else 30
         for attempt in range(near + len(everything)):
             if attempt >= near:
                 tried = everything[attempt - near]
@@ -129,18 +138,17 @@ class Proposer:
                 tried = space.draw(random)
             else:
                 tried = space.mutate(params, random) if attempt else params
-            if option := self.candidates.option(tried):
-                yield option, (value := cost(option))
+            if proposal := self.candidates.proposal(tried):
+                yield proposal, (value := cost(proposal))
                 if value < lowest:
                     params, lowest = tried, value
 
-    def _is_new(self, option: Option, taken: set[str]) -> bool:
-        return option.candidate.key not in taken and option.candidate.architecture.twin_key not in self._twins
+    def _is_new(self, proposal: Proposal, taken: set[str]) -> bool:
+        return proposal.candidate.key not in taken and proposal.candidate.architecture.twin_key not in self._twins
 
-    def _excess(self, option: Option, latency: TimeModel | None = None) -> float:
-        costs = option.candidate.costs
-        hoped = float(latency.predict([option], optimism=2)[0]) if latency else None
-        return self._settings.limits.excess({"params": costs.params, "macs": costs.macs, "latency": hoped})
+    def _excess(self, proposal: Proposal, latency: TimeModel | None = None) -> float:
+        hoped = float(latency.predict([proposal], optimism=2)[0]) if latency else None
+        return self._settings.limits.excess(objective_values(proposal.candidate.costs, latency=hoped))
 
     def _ask(self, study: Study, latencies: dict[str, float], random: Random) -> tuple[Params, dict[str, Any]]:
         with quiet_optuna(), warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
@@ -171,18 +179,15 @@ class Proposer:
     def _as_optuna(self, trial: Trial, latency: float | None) -> FrozenTrial:
         costs, outcome = trial.candidate.costs, trial.outcome
         attributes: dict[str, Any] = {"candidate": self._remember(trial)[1], "latency_ms": latency}
-        state, values = (
-            {"running": TrialState.RUNNING, "rejected": TrialState.PRUNED}.get(trial.state, TrialState.FAIL),
-            None,
-        )
+        values = None
         if outcome and outcome.score:
-            known = {"error": outcome.score.error, "latency": latency or math.inf, **costs._asdict()}
-            state, values = TrialState.COMPLETE, [known[objective] for objective in self._settings.objectives]
+            known = objective_values(costs, outcome.score.error, latency)
+            values = [math.inf if (value := known[name]) is None else value for name in self._settings.objectives]
             attributes["train_seconds"] = outcome.train_seconds
             if self._settings.sampler != "front":  # The front is judged on a log scale of costs, so tell them that.
                 values[1:] = map(math.log, values[1:])
         return create_trial(
-            state=state,
+            state=OPTUNA_STATES[trial.state],
             values=values,
             params=trial.params,
             distributions={name: self.candidates.distributions[name] for name in trial.params},
@@ -190,10 +195,10 @@ class Proposer:
             system_attrs=dict(trial.sampler_notes),
         )
 
-    def _remember(self, trial: Trial) -> tuple[Option, str]:
+    def _remember(self, trial: Trial) -> tuple[Proposal, str]:
         candidate = trial.candidate
         if candidate.key not in self._known:
-            self._known[candidate.key] = as_option(candidate), candidate.model_dump_json()
+            self._known[candidate.key] = as_proposal(candidate), candidate.model_dump_json()
         return self._known[candidate.key]
 
 

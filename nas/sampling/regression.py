@@ -17,14 +17,14 @@ Array = NDArray[np.float64]
 _LENGTHS = (2.0, 5.0)
 _SMOOTH_WEIGHTS = (0.3, 2.0)
 _NOISES = np.geomspace(1e-3, 3, 12)
-_MOST_ROWS = 600
+_MAX_ROWS = 600
 _PRIOR_ROWS = 2
 
 
 class Regression:
     def __init__(self, rows: Array, targets: Array, prior_scale: float) -> None:
         """`prior_scale` is how much the target is expected to move with one feature, before any is seen."""
-        rows, targets = rows[-_MOST_ROWS:], targets[-_MOST_ROWS:]
+        rows, targets = rows[-_MAX_ROWS:], targets[-_MAX_ROWS:]
         self._centre, self._offset = rows.mean(0), targets.mean()
         self._rows = rows - self._centre
         fits = []

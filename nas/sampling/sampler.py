@@ -13,7 +13,7 @@ import optuna
 from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial
 
-from nas.sampling.candidates import Candidates, Option, as_option
+from nas.sampling.candidates import Candidates, Proposal, as_proposal
 from nas.sampling.promise import Promise, Seen
 from nas.study.records import Candidate
 from nas.study.settings import Limits, Objective
@@ -42,7 +42,7 @@ class FrontSampler(optuna.samplers.BaseSampler):
     ) -> None:
         self._candidates, self._objectives = candidates, tuple(objectives)
         self._guessing_error, self._limits, self._seed = guessing_error, limits or Limits(), seed
-        self._stored: dict[str, Option] = {}
+        self._stored: dict[str, Proposal] = {}
 
     def infer_relative_search_space(self, study: optuna.Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
         return self._candidates.distributions
@@ -59,39 +59,39 @@ class FrontSampler(optuna.samplers.BaseSampler):
         random = Random(f"{self._seed} {trial.number}")  # Differs after a resume and on another worker.
         others = (self._read(other) for other in study.get_trials(deepcopy=False) if other.number != trial.number)
         seen = [other for other in others if other]
-        space, taken = self._candidates.space, {other.option.candidate.key for other in seen}
+        space, taken = self._candidates.space, {other.proposal.candidate.key for other in seen}
 
-        def untried(choices: Iterable[Params]) -> list[Option]:
-            options = (option for option in map(self._candidates.option, choices) if option)
-            fresh = {option.candidate.key: option for option in options if option.candidate.key not in taken}
+        def untried(choices: Iterable[Params]) -> list[Proposal]:
+            proposals = (proposal for proposal in map(self._candidates.proposal, choices) if proposal)
+            fresh = {proposal.candidate.key: proposal for proposal in proposals if proposal.candidate.key not in taken}
             taken.update(fresh)
             return list(fresh.values())
 
         everything = self._candidates.all_params(most=_DRAWS + _GENERATIONS * _MUTATIONS)
-        options = untried(everything or (space.draw(random) for _ in range(_DRAWS)))
-        if not options:
+        proposals = untried(everything or (space.draw(random) for _ in range(_DRAWS)))
+        if not proposals:
             return space.draw(random)
-        promise = Promise(seen, options, self._objectives[1:], self._limits, self._guessing_error, random)
-        scores = promise.score(options)
+        promise = Promise(seen, proposals, self._objectives[1:], self._limits, self._guessing_error, random)
+        scores = promise.score(proposals)
         for _ in range(0 if everything else _GENERATIONS):
-            parents = [options[index].params for index in np.argsort(-scores)[:8]] + promise.front_params[
+            parents = [proposals[index].params for index in np.argsort(-scores)[:8]] + promise.front_params[
                 :: 1 + len(promise.front_params) // 8
             ]
             if children := untried(space.mutate(random.choice(parents), random) for _ in range(_MUTATIONS)):
-                options, scores = options + children, np.concatenate([scores, promise.score(children)])
-        return options[int(np.argmax(scores))].params
+                proposals, scores = proposals + children, np.concatenate([scores, promise.score(children)])
+        return proposals[int(np.argmax(scores))].params
 
     def _read(self, trial: FrozenTrial) -> Seen | None:
-        option = None
+        proposal = None
         if stored := trial.user_attrs.get("candidate"):
             if stored not in self._stored:
-                self._stored[stored] = as_option(Candidate.model_validate_json(stored), trial.params)
-            option = self._stored[stored]
+                self._stored[stored] = as_proposal(Candidate.model_validate_json(stored), trial.params)
+            proposal = self._stored[stored]
         elif trial.params.keys() >= self._candidates.distributions.keys():
-            option = self._candidates.option(trial.params)
+            proposal = self._candidates.proposal(trial.params)
         values = dict(zip(self._objectives, trial.values or (), strict=False))
         latency = trial.user_attrs.get("latency_ms", values.get("latency"))
         seconds = trial.user_attrs.get("train_seconds")
-        return option and Seen(
-            option, trial.state, values.get("error"), latency if latency != math.inf else None, seconds
+        return proposal and Seen(
+            proposal, trial.state, values.get("error"), latency if latency != math.inf else None, seconds
         )

@@ -29,8 +29,8 @@ def announce(study: Study, proposer: Proposer, runner: TrialRunner, orders: Orde
     seconds = 0.0
     if trials or confirming:
         random = Random(0)
-        drawn = filter(None, (proposer.candidates.option(settings.space.draw(random)) for _ in range(25)))
-        by_macs = sorted((option.candidate for option in drawn), key=lambda candidate: candidate.costs.macs)
+        drawn = filter(None, (proposer.candidates.proposal(settings.space.draw(random)) for _ in range(25)))
+        by_macs = sorted((proposal.candidate for proposal in drawn), key=lambda candidate: candidate.costs.macs)
         pin = runner.estimate(settings.pins[len(settings.pins) // 2]) if settings.pins else 0
         typical = runner.estimate(by_macs[len(by_macs) // 2].architecture) if by_macs else pin
         seconds = pins * pin + (trials - pins) * typical + confirming * (pin + typical) / 2

@@ -15,9 +15,9 @@ from nas.study.snapshot import Study
 from nas.study.storage import Storage
 from nas.timing.setup import Setup
 
-MOST_DEATHS = 4
+MAX_DEATHS = 4
 _NEAR_FRONT = 0.9
-_GIVEN_UP = Outcome(failure=f"its process died {MOST_DEATHS} times while training it, perhaps out of memory")
+_GIVEN_UP = Outcome(failure=f"its process died {MAX_DEATHS} times while training it, perhaps out of memory")
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ class Schedule:
         study = self._storage.read()
         for job in (TrialJob(trial) for trial in study.trials if trial.state == "running"):
             if job.name not in board.busy and self._seconds_left > 0:
-                if board.deaths.get(job.name, 0) < MOST_DEATHS:
+                if board.deaths.get(job.name, 0) < MAX_DEATHS:
                     return job
                 self._storage.end_trial(job.trial.number, "failed", _GIVEN_UP)
         trial = next((trial for trial in study.trials if trial.path in self._orders.retry), None)
@@ -112,11 +112,11 @@ class Schedule:
         if any(name.startswith(("trial", "timing")) for name in board.busy):
             return None
         study, timing = self._storage.read(), TimingJob(self._setup)
-        given_up = self.timing_failed or board.deaths.get(timing.name, 0) >= MOST_DEATHS
+        given_up = self.timing_failed or board.deaths.get(timing.name, 0) >= MAX_DEATHS
         if not given_up and (untimed(study, self._setup) or closing_round(study, self._setup)):
             return timing
         for job in self._confirmations_due(study):
-            if board.deaths.get(job.name, 0) >= MOST_DEATHS:
+            if board.deaths.get(job.name, 0) >= MAX_DEATHS:
                 self._storage.append(job.record(_GIVEN_UP))
             elif job.name not in board.busy and _seconds(job.point) < self._seconds_left:
                 return job
@@ -124,10 +124,9 @@ class Schedule:
 
     def _confirmations_due(self, study: Study) -> Iterator[ConfirmationJob]:
         """Seed by seed, so that a search cut short leaves seeds that all networks share."""
-        latest = {(record.key, record.seed): record for record in study.confirmations}
         first = study.settings.seed + 1
         for seed, point in product(range(first, first + study.settings.confirm), study.to_confirm):
-            record = latest.get((point.key, seed))
+            record = study.last_confirmations.get((point.key, seed))
             if record is None or record.path in self._orders.retry:
                 yield ConfirmationJob(point, seed, record.attempt + 1 if record else 0)
 

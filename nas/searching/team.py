@@ -21,7 +21,7 @@ from nas.data.description import DataSource
 from nas.data.loading import load_data
 from nas.errors import TrainingError
 from nas.progress import Progress
-from nas.searching.schedule import MOST_DEATHS, Orders
+from nas.searching.schedule import MAX_DEATHS, Orders
 from nas.searching.trial_runner import TrialRunner
 from nas.searching.worker import Worker
 from nas.signals import Stopped, stopping_on_signals
@@ -47,7 +47,7 @@ def run_team(assignment: Assignment, devices: list[torch.device], progress: Prog
     stopping, talking = threading.Event(), threading.Lock()
 
     def supervise(device: torch.device) -> str | None:
-        for _ in range(2 * MOST_DEATHS + 1):
+        for _ in range(2 * MAX_DEATHS + 1):
             with talking:
                 if stopping.is_set():
                     return None

@@ -11,20 +11,21 @@ import torch
 from nas.devices import using_threads
 from nas.errors import FAILURES, TrainingError, describe_failure
 from nas.progress import Progress
-from nas.reporting.tables import describe_point, front_rows, write_trials
+from nas.reporting.csv_files import write_trials
+from nas.reporting.tables import describe_point, front_rows
 from nas.sampling.proposals import Proposer
 from nas.searching.leases import Board, Lease, Leaseholder
-from nas.searching.retiming import complete_timings
 from nas.searching.schedule import ConfirmationJob, Job, Orders, Schedule, TimingJob, TrialJob
+from nas.searching.timings import complete_timings
 from nas.searching.trial_runner import TrialRunner
-from nas.study.front import Point
+from nas.study.front import objective_values
 from nas.study.records import Outcome, State, TimingRecord
 from nas.study.storage import Storage
 from nas.timing.measure import Timer
 from search_spaces.architecture import Architecture
 
-MOST_FAILURES = 5
-MOST_REJECTIONS = 30
+MAX_FAILURES = 5
+MAX_REJECTIONS = 30
 _WAIT_SECONDS = 0.5
 _TABLE_SHARE = 0.002
 """Of a worker's time, at most, goes into keeping trials.csv up to date."""
@@ -81,7 +82,7 @@ class Worker:
             values = None
             if outcome.score:
                 latency = self._storage.read().latencies.get(settings.setup, {}).get(trial.candidate.key)
-                known = Point(trial, "", False, outcome.score.error, latency).values
+                known = objective_values(trial.candidate.costs, outcome.score.error, latency)
                 values = [known[objective] for objective in settings.objectives]
             self._storage.end_trial(trial.number, state, outcome, values)
 
@@ -90,8 +91,8 @@ class Worker:
         self._rejections = self._rejections + 1 if state == "rejected" else 0
         if state == "rejected":
             self._progress.say(f"Not training {trial.candidate.architecture.name}: {outcome.failure}.")
-            if self._rejections >= MOST_REJECTIONS:
-                self._schedule.ended_early = f"{MOST_REJECTIONS} candidates in a row were over --max-latency. Raise it."
+            if self._rejections >= MAX_REJECTIONS:
+                self._schedule.ended_early = f"{MAX_REJECTIONS} candidates in a row were over --max-latency. Raise it."
             return
         self._show(trial.candidate.key)
         self._count_failures(outcome)
@@ -105,8 +106,8 @@ class Worker:
 
     def _count_failures(self, outcome: Outcome) -> None:
         self._failures = 0 if outcome.score else self._failures + 1
-        if self._failures >= MOST_FAILURES:
-            raise TrainingError(f"{MOST_FAILURES} trainings in a row failed. The last: {outcome.failure}")
+        if self._failures >= MAX_FAILURES:
+            raise TrainingError(f"{MAX_FAILURES} trainings in a row failed. The last: {outcome.failure}")
 
     def _train(self, architecture: Architecture, seed: int, split: Literal["select", "confirm"]) -> Outcome:
         try:

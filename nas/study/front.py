@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from nas.study.records import Trial
 from nas.study.settings import Objective
 from search_spaces.architecture import Architecture
+from search_spaces.costs import Costs
 
 Pick = Literal["best", "knee", "fastest"]
 
@@ -35,8 +36,11 @@ class Point:
 
     @property
     def values(self) -> dict[str, float | None]:
-        costs = self.trial.candidate.costs
-        return {"error": self.error, "latency": self.latency, "params": costs.params, "macs": costs.macs}
+        return objective_values(self.trial.candidate.costs, self.error, self.latency)
+
+
+def objective_values(costs: Costs, error: float | None = None, latency: float | None = None) -> dict[str, float | None]:
+    return {"error": error, "latency": latency, "params": costs.params, "macs": costs.macs}
 
 
 def matrix(points: Sequence[Point], objectives: Sequence[Objective]) -> NDArray[np.float64]:

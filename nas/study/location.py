@@ -26,7 +26,7 @@ class Server:
 
     @classmethod
     def parse(cls, storage: str | None) -> Self | None:
-        if not (text := storage or os.environ.get(STORAGE_VARIABLE)):
+        if not (text := os.environ.get(STORAGE_VARIABLE) if storage is None else storage):
             return None
         try:
             url = make_url(text)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from optuna.trial import TrialState
+
 from nas.runs.result import RunResult
 from nas.scores import Score
 from nas.timing.setup import Setup, Timing
@@ -13,6 +15,12 @@ from search_spaces.space import Params
 
 State = Literal["running", "complete", "failed", "rejected"]
 """A rejected candidate broke the latency limit when it was timed. It was not trained, and is not counted."""
+OPTUNA_STATES: dict[State, TrialState] = {
+    "running": TrialState.RUNNING,
+    "complete": TrialState.COMPLETE,
+    "failed": TrialState.FAIL,
+    "rejected": TrialState.PRUNED,
+}
 
 
 class Candidate(Value):
@@ -75,6 +83,11 @@ class RunRecord(Value):
 
     @property
     def path(self) -> str:
+        return f"{self.training}/{self.result.device}"
+
+    @property
+    def training(self) -> str:
+        """Equal for runs that differ only in their device."""
         run = self.result
         data = f"{run.data.fingerprint[:8]}-{run.scored_on[:8]}-{run.data.image_size}-{run.data.flips}"
         return f"run/{run.key}/{data}/{run.recipe.name}/{run.epochs}/{run.split}/{run.seed}"

@@ -6,9 +6,10 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
+from nas.comparison import MAX_SEEDS
 from nas.data.description import DataInfo, DataSource
 from nas.timing.setup import Setup
-from nas.training.recipes import Recipe, choose_recipe, count_steps
+from nas.training.recipes import MAX_SEED, Recipe, choose_recipe, count_steps
 from nas.wording import counted
 from search_spaces.architecture import Architecture
 from search_spaces.documents import Document, Value
@@ -21,7 +22,6 @@ CPU_IMAGES = 8192
 ACCELERATOR_IMAGES = 200_000
 """How many images a trial trains on by default, counting repeats."""
 MAX_TRIALS = 100_000
-MAX_SEED = 2**31
 
 
 class Budget(Value):
@@ -79,7 +79,7 @@ class StudySettings(Document):
     source: DataSource
     pins: tuple[Architecture, ...]
     trials: int = Field(ge=1, le=MAX_TRIALS)
-    confirm: int = Field(ge=0, le=100)
+    confirm: int = Field(ge=0, le=MAX_SEEDS)
     sampler: SamplerName
 
     @property

@@ -39,8 +39,14 @@ class Study:
         return [record for record in self.records if isinstance(record, ConfirmationRecord)]
 
     @cached_property
+    def last_confirmations(self) -> dict[tuple[str, int], ConfirmationRecord]:
+        """The last attempt, by key and seed."""
+        return {(record.key, record.seed): record for record in self.confirmations}
+
+    @cached_property
     def runs(self) -> list[RunResult]:
-        return [record.result for record in self.records if isinstance(record, RunRecord)]
+        """Of a training that was repeated on another device, the later run: one seed is one sample."""
+        return list({each.training: each.result for each in self.records if isinstance(each, RunRecord)}.values())
 
     @cached_property
     def latencies(self) -> dict[Setup, dict[str, float]]:
@@ -54,13 +60,19 @@ class Study:
             latencies[setup] = {record.key: float(f"{record.timing.ratio * usual:.5g}") for record in records}
         return latencies
 
+    def guessed_latencies(self, setup: Setup) -> dict[str, float]:
+        """For a sampler: what this setup has not timed yet comes from the study's, scaled by what both have."""
+        own, usual = self.latencies.get(setup, {}), self.latencies.get(self.setup, {})
+        scale = median([own[key] / usual[key] for key in own.keys() & usual.keys()] or [1])
+        return {key: scale * latency for key, latency in usual.items()} | own
+
     @cached_property
     def setup(self) -> Setup:
         """Whose latencies decide the front: the study's own, unless other hardware has timed more of it."""
         own = self.settings.setup
         complete = {trial.candidate.key for trial in self.trials if trial.state == "complete"}
-        rivals = (setup for setup in self.latencies if setup.batch == own.batch)
-        return max([own, *rivals], key=lambda setup: len(complete & self.latencies.get(setup, {}).keys()))
+        others = (setup for setup in self.latencies if setup.batch == own.batch)
+        return max([own, *others], key=lambda setup: len(complete & self.latencies.get(setup, {}).keys()))
 
     @cached_property
     def points(self) -> list[Point]:

@@ -16,20 +16,14 @@ from nas.study.database import Database, PostgreSQL, SQLite
 from nas.study.location import DATABASE, STUDIES, Location, Server
 from nas.study.queries import StoredTrial, study_attributes, trials_from
 from nas.study.quiet import quiet_optuna
-from nas.study.records import RECORD_TYPES, Candidate, Outcome, Record, State, Trial
+from nas.study.records import OPTUNA_STATES, RECORD_TYPES, Candidate, Outcome, Record, State, Trial
 from nas.study.settings import StudySettings
 from nas.study.snapshot import Study
 from search_spaces.errors import InputError, suggest
 
-_STATES: dict[State, TrialState] = {
-    "running": TrialState.RUNNING,
-    "complete": TrialState.COMPLETE,
-    "failed": TrialState.FAIL,
-    "rejected": TrialState.PRUNED,
-}
 _SHIPPED = "reference-"
 """Studies that come with the checkout must be named, so that a user's only study is still found."""
-_STATE_NAMES = {state: name for name, state in _STATES.items()}
+_STATE_NAMES = {state: name for name, state in OPTUNA_STATES.items()}
 
 
 class Storage:
@@ -122,7 +116,7 @@ class Storage:
         if self.database.optuna.get_trial(trial_id).state == TrialState.RUNNING:
             self.database.optuna.set_trial_user_attr(trial_id, "outcome", outcome.model_dump_json())
             told = [math.inf if value is None else value for value in values] if values else None
-            self._study.tell(number, told, _STATES[state])
+            self._study.tell(number, told, OPTUNA_STATES[state])
 
     def read_note(self, name: str) -> Any:
         """Notes are the workers' own, and unlike records they change. Needs the lock."""
@@ -158,7 +152,7 @@ class Storage:
         with self.database.optuna.engine.connect() as connection:
             for stored in trials_from(connection, self._id, next(running, max(self._trials, default=-1) + 1)):
                 known = self._trials.get(stored.number)
-                if "candidate" in stored.user_attrs and (not known or _STATES[known.state] != stored.state):
+                if "candidate" in stored.user_attrs and (not known or OPTUNA_STATES[known.state] != stored.state):
                     self._trials[stored.number], self._snapshot = _parse_trial(stored), None
 
 
@@ -176,7 +170,8 @@ def open_study(name: str | None, storage: str | None = None) -> closing[Storage]
             else "There is no study here yet. Run a search first."
         )
     if name is not None and name not in names:
-        raise InputError(f"Unknown study '{name}'. {suggest(name, names)}")
+        elsewhere = f" That is on {server}: for a study in {STUDIES}/, give --storage ''." if server else ""
+        raise InputError(f"Unknown study '{name}'. {suggest(name, names)}{elsewhere}")
     opened = Storage(Location(name or own[0], server))
     if opened.stored_settings() is None:
         opened.close()

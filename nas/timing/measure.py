@@ -30,7 +30,7 @@ _REFERENCE = Architecture(
 )
 _ROUNDS_ALONE, _ROUNDS_TOGETHER = 3, 5
 _MAX_INPUT_BYTES = 2**28
-_LEAST_SECONDS = 0.01
+_MIN_SECONDS = 0.01
 
 
 class Timer:
@@ -88,9 +88,9 @@ class Timer:
             return (time.perf_counter() - start) / calls
 
         once = seconds(1)
-        if once < 10 * _LEAST_SECONDS:  # The first call also chose and compiled the kernels.
+        if once < 10 * _MIN_SECONDS:  # The first call also chose and compiled the kernels.
             once = seconds(1)
-        return lambda: seconds(1 + int(_LEAST_SECONDS / once))
+        return lambda: seconds(1 + int(_MIN_SECONDS / once))
 
 
 @contextmanager

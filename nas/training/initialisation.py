@@ -21,23 +21,23 @@ from nas.training.recipes import Recipe
 from search_spaces.architecture import Architecture
 from search_spaces.plan import BlockPlan, Operation, Plan
 
-_BAND = 32
+_BAND = 32  # Filters are drawn in bands, so that a wider layer begins with a narrower one's.
 _SAMPLE_PIXELS = 2**17
 _CALIBRATION_PIXELS = 2**15
-_LEAST_CALIBRATION_IMAGES = 8
-_DEPTH_DECAY = 0.3
-_ACTIVATION_MEAN = 1.3
+_MIN_CALIBRATION_IMAGES = 8
+_DEPTH_DECAY = 0.3  # A link's weight, for each layer more on its way from the block's input.
+_ACTIVATION_MEAN = 1.3  # In deviations: nine in ten ReLUs start open.
 _WHITENING_FLOOR = 1e-2
 _NORMALISED_SCALE = 0.3
 _NORMALISED_MEAN = 0.5
-_POOLED_WIDTH, _MOST_POOLED_GAIN = 600, 8
+_POOLED_WIDTH, _MAX_POOLED_GAIN = 600, 8
 
 
 @torch.no_grad()
 def initialise(
     model: Classifier, architecture: Architecture, plan: Plan, recipe: Recipe, pixels: Pixels, seed: int
 ) -> None:
-    """Random numbers and statistics are taken on the CPU, so the start is the same on any device."""
+    """Random numbers are drawn on the CPU, so the start is the same on any device, but for rounding."""
     sample = _spread_sample(pixels, _SAMPLE_PIXELS)
     mean, std = torch.zeros(3, 1, 1), torch.ones(3, 1, 1)
     if recipe.normalise:
@@ -66,14 +66,14 @@ def initialise(
 
 
 def _spread_sample(pixels: Pixels, most_pixels: int) -> Tensor:
-    count = min(len(pixels), max(_LEAST_CALIBRATION_IMAGES, most_pixels // pixels[0, ..., 0].size))
+    count = min(len(pixels), max(_MIN_CALIBRATION_IMAGES, most_pixels // pixels[0, ..., 0].size))
     return to_unit_range(torch.from_numpy(pixels[np.linspace(0, len(pixels) - 1, count).astype(int)]))
 
 
 def _shared_noise(path: str, operation: Operation, seed: int) -> Tensor:
     """Gaussian weights in which a link's values depend on the seed and the link alone.
 
-    Networks that share a link then start with the same weights on it, which takes noise out of their difference.
+    Networks that share a link then start alike on it, but for its scale. That takes noise out of their difference.
     """
     filters, kernel = operation.output.channels, operation.kernel
     links = []
@@ -122,12 +122,12 @@ def _quicken(network: nn.Module, architecture: Architecture) -> None:
     for path, module in network.named_modules():
         # BatchNorm undoes a weight's scale, so all that smaller weights change is that each step turns them further.
         if is_normalised and isinstance(module, nn.Conv2d | nn.Linear):
-            module.weight *= _NORMALISED_SCALE
+            module.weight.mul_(_NORMALISED_SCALE)
         if architecture.layer == "conv-bn-relu" and isinstance(module, nn.BatchNorm2d) and path.startswith("block"):
             module.bias.fill_(_NORMALISED_MEAN)
     if architecture.head == "pool":  # A few averaged features vary so little that the logits would hardly move.
         scales = network.get_parameter("head.norm.weight")
-        gain = min(max(1, _POOLED_WIDTH / len(scales)), _MOST_POOLED_GAIN)
+        gain = min(max(1, _POOLED_WIDTH / len(scales)), _MAX_POOLED_GAIN)
         scales *= gain
         network.get_parameter("head.output.weight").div_(math.sqrt(gain))
 

@@ -24,7 +24,7 @@ _SCORING_SHARE = 0.3
 
 
 def train_and_score(
-    trainer: Trainer, held_back: Images, task: str, progress: Progress, now_and_then: Callable[[], None]
+    trainer: Trainer, scored: Images, task: str, progress: Progress, now_and_then: Callable[[], None]
 ) -> Score:
     """The host looks at the device only twice a second, between steps. It then calls `now_and_then`."""
     steps = trainer.training.steps
@@ -40,7 +40,7 @@ def train_and_score(
             progress.advance(task, trainer.done, steps)
             now_and_then()
             give_way()
-        return score(trainer.finish(), held_back, trainer.training.balanced, give_way)
+        return score(trainer.finish(), scored, trainer.training.balanced, give_way)
 
 
 def estimate_seconds(training: Training, device: torch.device, scored_images: int) -> float:

@@ -11,6 +11,7 @@ from search_spaces.errors import InputError, look_up
 
 MAX_EPOCHS = 10_000
 MAX_STEPS = 20_000_000
+MAX_SEED = 2**31
 
 
 class Recipe(Value):

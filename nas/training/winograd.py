@@ -30,13 +30,13 @@ _FROM_PATCH = torch.tensor(
 _FROM_KERNEL_ROW = torch.tensor([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
 _FROM_KERNEL = torch.kron(_FROM_KERNEL_ROW, _FROM_KERNEL_ROW)
 _TO_TILE = torch.tensor([[1.0, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]])
-_LEAST_GAIN = 1.2
+_MIN_GAIN = 1.2
 
 
 def use_winograd(network: nn.Module, plan: Plan, batch: int) -> None:
     """Replace the blocks that should gain by it. Their results then differ by rounding alone."""
     for number, block_plan in enumerate(plan.blocks, 1):
-        if _expected_gain(block_plan, batch) >= _LEAST_GAIN:
+        if _expected_gain(block_plan, batch) >= _MIN_GAIN:
             block = network.get_submodule(f"block{number}")
             assert isinstance(block, WiredBlock)
             network.set_submodule(f"block{number}", WinogradBlock(block))
@@ -69,6 +69,7 @@ def _transform(node: Tensor) -> Tensor:
     images, channels, size, _ = node.shape
     along_line = _line_transform(size)
     rows = along_line @ node.permute(0, 2, 3, 1).reshape(images, size, -1)
+    # From image, patch row, tile row, x, channel to patch row, x, and the rest.
     columns = rows.view(images, _PATCH, -1, size, channels).permute(1, 3, 0, 2, 4).reshape(_PATCH, size, -1)
     return (along_line @ columns).view(_PATCH**2, -1, channels)
 
@@ -89,13 +90,17 @@ def _convolve(sources: list[Tensor], convolution: nn.Conv2d, size: int) -> Tenso
         product.baddbmm_(source, weight)
     rows = (_TO_TILE @ product.view(_PATCH, -1)).view(_TILE, _PATCH, -1)
     tiled = (_TO_TILE @ rows).view(_TILE, _TILE, tiles, -1, tiles, filters)
+    # From y in the tile, x in the tile, tile column, image, tile row, filter to image, y, x, filter.
     pixels = tiled.permute(3, 4, 0, 2, 1, 5).reshape(-1, tiles * _TILE, tiles * _TILE, filters)
     features: Tensor = pixels[:, :size, :size].permute(0, 3, 1, 2)
     return features if convolution.bias is None else features + convolution.bias.view(-1, 1, 1)
 
 
 def _expected_gain(block: BlockPlan, batch: int) -> float:
-    """From costs in multiply-adds, with factors fitted to timings. Zero where readers cannot share a transform."""
+    """Zero where readers cannot share a transform.
+
+    Costs are in the time of a plain convolution's multiply-add, with factors fitted to timings on an AVX2 core.
+    """
     convolutions = [chain.operations[0] for chain in block.layers]
     if any(each.kind != "conv" or each.kernel != 3 for each in convolutions):
         return 0
@@ -104,5 +109,6 @@ def _expected_gain(block: BlockPlan, batch: int) -> float:
     pairs = sum(each.input.channels * each.output.channels for each in convolutions)
     links = [segment for each in convolutions for segment in each.segments]
     read, written = sum(dict(links).values()), sum(each.output.channels for each in convolutions)
-    per_pixel = 2.9 * pairs + (50 + 3.5 * size) * read + 60 * written
-    return 9 * pairs * pixels / (per_pixel * covered + 1400 * pairs + 1e6 * len(links))
+    products, transforms = 2.9 * pairs * covered, ((50 + 3.5 * size) * read + 60 * written) * covered
+    kernels, calls = 1400 * pairs, 1e6 * len(links)
+    return 9 * pairs * pixels / (products + transforms + kernels + calls)

@@ -89,7 +89,7 @@ def _facts(study: Study) -> dict[str, str]:
     settings = study.settings
     states = Counter(trial.state for trial in study.trials)
     devices = sorted({trial.outcome.device for trial in study.trials if trial.outcome} - {""})
-    latest = {(record.key, record.seed): record.outcome for record in study.confirmations}.values()
+    latest = [record.outcome for record in study.last_confirmations.values()]
     failures = [outcome.failure for outcome in latest if outcome.failure]
     return {
         "Data": settings.data.label + "; errors are means over the classes" * settings.data.balanced,

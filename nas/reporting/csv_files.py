@@ -1,0 +1,93 @@
+"""A study's trials and a comparison of runs as CSV files."""
+
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+import pandas as pd
+
+from nas.files import write_whole
+from nas.reporting.retrained import Retrained, compare_runs
+from nas.reporting.tables import note_on
+from nas.reporting.verdicts import confirmed_scores
+from nas.runs.result import RunResult
+from nas.study.front import Point
+from nas.study.snapshot import Study
+from search_spaces.wiring import count_links
+
+
+def write_trials(study: Study) -> None:
+    front, confirmed, settings = set(study.front), confirmed_scores(study), study.settings
+
+    def row(point: Point) -> dict[str, Any]:
+        trial, outcome, seeds = point.trial, point.trial.outcome, confirmed.get(point.key, {}).values()
+        architecture, costs = trial.candidate.architecture, trial.candidate.costs
+        return {
+            "trial": trial.number,
+            "name": point.name,
+            "state": trial.state,
+            "pinned": point.pinned,
+            "val_error": point.error,
+            "latency_ms": point.latency,
+            "params": costs.params,
+            "macs": costs.macs,
+            "train_seconds": outcome and outcome.train_seconds,
+            "on_front": point in front,
+            "val_loss": outcome and outcome.score and outcome.score.loss,
+            "confirmed_error": round(mean(score.error for score in seeds), 4) if seeds else None,
+            "confirmed_seeds": len(seeds),
+            "family": architecture.family,
+            "links": sum(count_links(block.sources) for block in architecture.blocks),
+            "note": note_on(study, point),
+            "key": point.key,
+            "data": settings.data.label,
+            "budget": settings.budget.label,
+            "latency_setup": study.setup.label,
+        }
+
+    write_whole(study.location.table, _as_csv([row(point) for point in study.points]))
+
+
+def write_comparison(runs: Sequence[RunResult], folder: Path) -> Path:
+    """As comparison.csv, or under the next free number if that holds another comparison."""
+    group = compare_runs(runs)
+    text = _as_csv([_comparison_row(each, group[0].first) for each in group])
+    path, numbers = folder / "comparison.csv", count(2)
+    while path.exists() and path.read_bytes() != text.encode():
+        path = folder / f"comparison-{next(numbers)}.csv"
+    write_whole(path, text)
+    return path
+
+
+def _comparison_row(network: Retrained, base: RunResult) -> dict[str, Any]:
+    run, gap = network.first, network.difference
+    return {
+        "name": run.name,
+        "seeds": len(network.runs),
+        **_interval("test_error" if run.split == "test" else "val_error", network.error, network.margin),
+        "compared_with": base.name,
+        **_interval("difference", gap.mean if gap else None, gap.margin if gap else None),
+        "beyond_noise": gap.is_clear if gap else None,
+        "latency_ms": network.latency,
+        "latency_setup": base.latency_setup.label,
+        "params": run.params,
+        "macs": run.macs,
+        "conditions": run.conditions,
+    }
+
+
+def _interval(column: str, centre: float | None, margin: float | None) -> dict[str, float | None]:
+    low = high = None
+    if centre is not None and margin is not None:
+        low, high = round(centre - margin, 4), round(centre + margin, 4)
+    return {column: None if centre is None else round(centre, 4), f"{column}_low": low, f"{column}_high": high}
+
+
+def _as_csv(rows: list[dict[str, Any]]) -> str:
+    def as_text(cell: Any) -> Any:
+        """A spreadsheet runs a cell that starts like a formula."""
+        return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+    return pd.DataFrame(rows).map(as_text).to_csv(index=False, lineterminator="\n")
