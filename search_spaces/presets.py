@@ -93,7 +93,7 @@ def resolve_architecture(arch: ArchitectureLike) -> Architecture:
         return look_up("preset", str(arch), PRESETS)().named(str(arch))
     # An edited copy must not pass for the network that it was copied from.
     if not architecture.name or architecture.name in PRESETS or re.fullmatch("net-[0-9a-f]{8}", architecture.name):
-        return architecture.named(name_from_graph(architecture))
+        return architecture.named(name_from_key(architecture.key))
     return architecture
 
 
@@ -106,9 +106,8 @@ def distinct_by_name(architectures: Iterable[Architecture]) -> tuple[Architectur
     return tuple(by_name.values())
 
 
-def name_from_graph(architecture: Architecture) -> str:
-    """The name of the preset with this graph, or else one made from the graph's key."""
-    key = architecture.key
+def name_from_key(key: str) -> str:
+    """The name of the preset with this graph, or else one made from the key."""
     return _preset_names().get(key) or f"net-{key[:8]}"
 
 

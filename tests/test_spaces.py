@@ -5,7 +5,7 @@ import pytest
 
 from search_spaces.costs import count_costs
 from search_spaces.errors import InputError
-from search_spaces.presets import name_from_graph
+from search_spaces.presets import name_from_key
 from search_spaces.space import Space, load_space
 from tests.conftest import FIXTURES
 
@@ -19,7 +19,7 @@ def space_from(tmp_path, text, rules=None):
 def test_the_path_runs_through_the_papers_networks(depth):
     space = load_space("connectivity" if depth == 43 else "connectivity-53")
     path = list(space.path())
-    names = [name_from_graph(architecture) for architecture, _ in path]
+    names = [name_from_key(architecture.key) for architecture, _ in path]
     assert (names[0], names[6]) == (f"baseline-{depth}", f"shortnet2-{depth}")
     assert all(space.build(params).key == architecture.key for architecture, params in path)
 

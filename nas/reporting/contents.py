@@ -13,7 +13,7 @@ from nas.study.snapshot import Study
 from nas.wording import counted, milliseconds, short_count
 from search_spaces.architecture import Block
 from search_spaces.costs import count_costs
-from search_spaces.presets import PUBLISHED, name_from_graph
+from search_spaces.presets import PUBLISHED, name_from_key
 from search_spaces.wiring import Wiring, count_links, family_of
 
 
@@ -148,7 +148,7 @@ def _caption(block: Block) -> str:
 def _published(study: Study) -> list[Row]:
     rows = {}
     for pin in study.settings.pins:
-        if published := PUBLISHED.get(name := name_from_graph(pin)):
+        if published := PUBLISHED.get(name := name_from_key(pin.key)):
             costs = count_costs(pin)
             rows[name] = {
                 "network": name,

@@ -17,7 +17,7 @@ from search_spaces.presets import (
     PRESET_EPOCHS,
     ArchitectureLike,
     distinct_by_name,
-    name_from_graph,
+    name_from_key,
     resolve_architecture,
 )
 
@@ -67,7 +67,7 @@ class RetrainRequest(Request):
         """One for all, so that they can be compared: by default as long as the longest that any would get alone."""
         epochs = self.epochs
         if epochs is None and self.recipe == "fast":
-            epochs = max(PRESET_EPOCHS.get(name_from_graph(each), RECIPES["fast"].epochs) for each in architectures)
+            epochs = max(PRESET_EPOCHS.get(name_from_key(each.key), RECIPES["fast"].epochs) for each in architectures)
         return choose_recipe(self.recipe, data, images, epochs)
 
     @property

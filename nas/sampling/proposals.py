@@ -24,7 +24,7 @@ from nas.study.records import OPTUNA_STATES, Candidate, Trial
 from nas.study.settings import StudySettings
 from nas.study.snapshot import Study
 from nas.timing.setup import Setup
-from search_spaces.presets import name_from_graph
+from search_spaces.presets import name_from_key
 from search_spaces.space import Params
 
 _MAX_TRIES = 3000
@@ -204,4 +204,4 @@ class Proposer:
 
 def _named(candidate: Candidate) -> Candidate:
     architecture = candidate.architecture
-    return candidate.model_copy(update={"architecture": architecture.named(name_from_graph(architecture))})
+    return candidate.model_copy(update={"architecture": architecture.named(name_from_key(architecture.key))})

@@ -12,6 +12,7 @@ from nas.study.records import ConfirmationRecord, Record, RunRecord, TimingRecor
 from nas.study.settings import StudySettings
 from nas.timing.setup import Setup
 from search_spaces.errors import InputError
+from search_spaces.presets import name_from_key
 
 CONFIRMED_FRONT_POINTS = 3
 
@@ -84,7 +85,7 @@ class Study:
         points = []
         for trial in self.trials:
             key, score = trial.candidate.key, trial.outcome and trial.outcome.score
-            name = pins.get(key, trial.candidate.architecture.name)
+            name = pins.get(key) or name_from_key(key)
             points.append(Point(trial, name, key in pins, score.error if score else None, latencies.get(key)))
         return points
 
