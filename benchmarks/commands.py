@@ -1,6 +1,7 @@
 """Every command and Python call, on a small and a large input, each in a fresh process. Linux only."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -29,7 +30,7 @@ def cases(data_dir: Path | None) -> Iterator[str]:
         yield f"show {preset}"
         yield f"nas.describe('{preset}')"
         yield f"nas.build('{preset}')"
-        yield f"retrain --arch {preset} --dataset digits {_ONE_STEP} --out runs/{preset}"
+        yield f"retrain --arch {preset} --dataset digits --image-size 32 {_ONE_STEP} --out runs/{preset}"
         yield f"nas.load('runs/{preset}')"
         yield f"export runs/{preset}"
         yield f"predict runs/{preset} photos-{IMAGES[0]}/0/0.jpg"
@@ -57,7 +58,7 @@ def measure(case: str) -> str:
 
 
 def main(scratch: Path, data_dir: Path | None = None, only: str = "") -> None:
-    """Works in a copy of SCRATCH/inputs, which take some minutes to make. --only picks the cases with that text."""
+    """Works in a copy of SCRATCH/inputs, which take some minutes to make. --only is a pattern of cases."""
     data_dir, scratch = data_dir and data_dir.absolute(), scratch.absolute()
     inputs, work = scratch / "inputs", scratch / "work"
     inputs.mkdir(parents=True, exist_ok=True)
@@ -71,7 +72,7 @@ def main(scratch: Path, data_dir: Path | None = None, only: str = "") -> None:
     for photos in inputs.glob("photos-*"):
         Path(photos.name).symlink_to(photos)
     for case in cases(data_dir):
-        if only in case or "--out" in case:  # Other cases need those runs.
+        if re.search(only, case):
             print(measure(case), flush=True)
 
 

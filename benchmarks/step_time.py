@@ -42,7 +42,7 @@ def our_step(name: str, images: Images, device: torch.device, *, compiled: bool 
         Training(resolve_architecture(name), images, tuple("0123456789"), recipe, 10**4, 0, True, False), device
     )
     if compiled:
-        trainer.model.compile()
+        trainer.model.compile(dynamic=False)  # Inductor fails on a Winograd block of unknown size.
     return trainer.step
 
 
@@ -55,7 +55,9 @@ def seconds(work: Callable[[], object], device: torch.device, calls: int) -> flo
     return (time.perf_counter() - start) / calls
 
 
-def main(device: str | None = None, rounds: int = 5, compiled: bool = False) -> None:
+def main(
+    device: str | None = None, rounds: int = 5, compiled: bool = False, archs: str = "baseline-43,shortnet2-43"
+) -> None:
     chosen = choose_device(device)
     calls = 1 if chosen.type == "cpu" else 20
     random = np.random.default_rng(0)  # A step takes as long on noise as on photos.
@@ -66,7 +68,7 @@ def main(device: str | None = None, rounds: int = 5, compiled: bool = False) -> 
     with timing_alone(chosen):
         peak = size**3 / min(seconds(lambda: square @ square, chosen, calls) for _ in range(5))
         print(f"{describe_device(chosen)}, {precision}, batch {BATCH}; matrix product: {2 * peak / 1e9:,.0f} GFLOPS")
-        for name in ("baseline-43", "shortnet2-43"):
+        for name in archs.split(","):
             steps = {"plain": plain_step(name, images, chosen), "ours": our_step(name, images, chosen)}
             if compiled:
                 steps["compiled"] = our_step(name, images, chosen, compiled=True)

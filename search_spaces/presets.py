@@ -1,4 +1,4 @@
-"""The published networks, by name."""
+"""The published networks and our own, by name."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -36,6 +36,13 @@ def _densenet(depths: Sequence[int], growth: int, *, bc: bool, imagenet: bool = 
     return Architecture(layer="bn-relu-conv", stem=stem, blocks=tuple(blocks), head="pool")
 
 
+def _compact_tiny() -> Architecture:
+    """Trial 28 of the study reference-compact."""
+    widths = (24, 40, 120, 120)
+    blocks = tuple(Block(sources=((0,), (1,)), growth=width, transition=width) for width in widths)
+    return Architecture(layer="conv-bn-relu", stem=Stem(channels=40, kernel=4, stride=2), blocks=blocks, head="flatten")
+
+
 _DEPTHS_43, _DEPTHS_53 = (8, 10, 12, 8), (10, 12, 16, 8)
 
 PRESETS: dict[str, Callable[[], Architecture]] = {
@@ -55,9 +62,10 @@ PRESETS: dict[str, Callable[[], Architecture]] = {
     "densenet-169": partial(_densenet, (6, 12, 32, 32), 32, bc=True, imagenet=True),
     "densenet-201": partial(_densenet, (6, 12, 48, 32), 32, bc=True, imagenet=True),
     "densenet-264": partial(_densenet, (6, 12, 64, 48), 32, bc=True, imagenet=True),
+    "compact-tiny": _compact_tiny,
 }
 
-PRESET_EPOCHS: dict[str, int] = {}
+PRESET_EPOCHS = {"compact-tiny": 40}
 """For how long the recipe `fast` trains a preset by default, where that is not its usual length."""
 
 

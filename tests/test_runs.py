@@ -15,6 +15,7 @@ from nas.data.loading import load_data
 from nas.network.classifier import to_unit_range
 from nas.reporting.contents import make_report
 from nas.reporting.retrained import compare_runs
+from nas.retraining.request import RetrainRequest
 from nas.runs import onnx_export, run
 from nas.runs.result import RunResult
 from nas.timing.setup import Setup
@@ -110,6 +111,21 @@ def test_a_run_repeated_on_other_hardware_takes_its_place_in_the_report(monkeypa
     monkeypatch.setattr(run, "describe_device", lambda _: "my laptop")
     nas.run_retrain(pins=True, epochs=0.1)
     assert [each.device.partition(",")[0] for each in read().runs] == ["my laptop"]
+
+
+@pytest.mark.parametrize(
+    ("archs", "options", "epochs"),
+    [
+        (["compact-tiny"], {}, 40),
+        (["shortnet2-43"], {}, 10),
+        (["shortnet2-43", "compact-tiny"], {}, 40),
+        (["compact-tiny"], {"epochs": 3}, 3),
+        (["compact-tiny"], {"recipe": "shortnet"}, 200),
+    ],
+)
+def test_a_preset_brings_its_own_length(digits, archs, options, epochs):
+    request = RetrainRequest(archs=archs, **options)
+    assert request.choose_recipe(request.choose_architectures(None), digits.info, 1000).epochs == epochs
 
 
 def test_a_changed_test_set_does_not_get_the_old_error():

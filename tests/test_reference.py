@@ -1,0 +1,49 @@
+"""The studies that come with the checkout, as a user meets them after cloning."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from nas.reporting.contents import make_report
+from nas.runs.result import RunResult
+from nas.training.recipes import choose_recipe
+from search_spaces.architecture import Architecture
+from search_spaces.presets import PRESET_EPOCHS, resolve_architecture
+from tests.conftest import ROOT
+from tests.studies import read
+
+
+@pytest.fixture(params=["reference-connectivity", "reference-compact"])
+def name(request):
+    shutil.copytree(ROOT / "studies" / request.param, Path("studies", request.param))
+    return request.param
+
+
+def test_the_table_is_what_the_storage_gives(cli, name):
+    assert cli("report", "--study", name)[0] == 0
+    table = Path("studies", name, "trials.csv")
+    assert table.read_text() == (ROOT / table).read_text()
+    assert table.read_text().count(",complete,") >= 50
+
+
+def test_a_study_holds_no_path(name):
+    assert read(name).settings.source.data_dir is None
+    assert not re.search(rb"/(home|root|tmp|work)/", Path("studies", name, "study.db").read_bytes())
+
+
+def test_the_reports_retrain_command_runs(cli, name):
+    report = make_report(read(name))
+    command = next(trial.command for trial in report.trials if trial.key == report.first_shown)
+    small = ("--dataset", "digits", "--image-size", 32, "--epochs", 0.02, "--latency-batch", 1, "--validate")
+    assert cli(*shlex.split(command.removeprefix("python -m nas.")), *small)[0] == 0
+    assert len(list(Path("studies", name, "runs").glob("*/model.safetensors"))) == 1
+
+
+def test_the_preset_is_the_trial_whose_result_is_kept():
+    folder = ROOT / "studies/reference-compact/results/compact-tiny"
+    result, preset = RunResult.read(folder / "result.json"), resolve_architecture("compact-tiny")
+    assert result.key == preset.key == Architecture.read(folder / "architecture.json").key
+    assert result.recipe == choose_recipe("fast", result.data, result.data.images, PRESET_EPOCHS["compact-tiny"])
