@@ -1,6 +1,7 @@
 """The recipe `fast`, untuned, on every kind of layer, dense and sparse, beside the paper's recipe at equal length."""
 
 import tempfile
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import get_args
@@ -21,11 +22,11 @@ def network(layer: LayerKind, family: str) -> Architecture:
 
 def main(dataset: str, data_dir: Path | None = None, epochs: float = 3) -> None:
     archs = [network(*kind) for kind in product(get_args(LayerKind), ("dense", "chain"))]
-    options = {"archs": archs, "dataset": dataset, "data_dir": data_dir, "epochs": epochs, "latency_batch": 1}
+    retrain = partial(nas.run_retrain, archs=archs, dataset=dataset, data_dir=data_dir, epochs=epochs, latency_batch=1)
     errors = {}
     for recipe in ("fast", "shortnet"):
         with tempfile.TemporaryDirectory() as out:
-            runs = nas.run_retrain(**options, recipe=recipe, validate=True, out=out).runs.values()
+            runs = retrain(recipe=recipe, validate=True, out=out).runs.values()
         errors[recipe] = {run.name: run.val_error for run in runs}
     print(f"Validation errors after {epochs:g} epochs on {next(iter(runs)).data.label}")
     print(pd.DataFrame(errors).round(1).to_string())

@@ -128,7 +128,7 @@ def _quicken(network: nn.Module, architecture: Architecture) -> None:
     if architecture.head == "pool":  # A few averaged features vary so little that the logits would hardly move.
         scales = network.get_parameter("head.norm.weight")
         gain = min(max(1, _POOLED_WIDTH / len(scales)), _MAX_POOLED_GAIN)
-        scales *= gain
+        scales.mul_(gain)
         network.get_parameter("head.output.weight").div_(math.sqrt(gain))
 
 
