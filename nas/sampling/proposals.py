@@ -65,10 +65,9 @@ class Proposer:
         between = (as_proposal(_named(self.candidates.of(architecture)), params) for architecture, params in path)
         return pins + [proposal for proposal in between if self._is_new(proposal, set()) and not self._excess(proposal)]
 
-    def check_pins(self) -> None:
-        """Refuse pins that the images are too small for."""
-        for pin in self._settings.pins:
-            self.candidates.of(pin)
+    def check_opening(self) -> None:
+        """Refuse pins and interpolations that the images are too small for. Working them out is the check."""
+        _ = self.opening
 
     def propose(self, study: Study, setup: Setup) -> Trial:
         """A trial that the study lacks, not yet stored. `setup` is that of the worker who asks."""

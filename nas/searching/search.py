@@ -62,7 +62,7 @@ def run_search(*, progress: Progress = SILENT, **options: Any) -> SearchResult:
     measuring = request.measuring(space, data.info, splits, devices[0], timer.setup, stored)
     settings = StudySettings.parse(choices | measuring | {"source": source}, "The options")
     runner, proposer = TrialRunner(data.info, splits, settings.budget, devices[0]), Proposer(settings)
-    proposer.check_pins()
+    proposer.check_opening()
     if not (stored or _stored_settings(location)):
         _check_limits(settings, proposer, timer)
 
