@@ -184,23 +184,26 @@ def test_a_captured_step_is_trusted_only_if_it_matches_the_eager_one(freezes_the
     assert weight.tolist() == [1, 1, 1]
 
 
-@pytest.mark.parametrize("size", [2, 4, 7, 16])
+@pytest.mark.parametrize(("size", "tile"), [(2, 2), (5, 2), (4, 4), (7, 4), (3, 8), (16, 8), (27, 8)])
+@pytest.mark.parametrize("transition", [5, None])
 @pytest.mark.parametrize("layer", ["conv-relu", "conv-bn-relu"])
 @pytest.mark.parametrize("family", ["dense", "power-of-two", "harmonic"])
-def test_a_winograd_block_gives_the_plain_ones_outputs_and_gradients(family, layer, size):
+def test_a_winograd_block_gives_the_plain_ones_outputs_and_gradients(family, layer, transition, size, tile):
     torch.manual_seed(0)
-    block = Block(sources=wire(FAMILIES[family], 4), growth=(6, 10, 4, 8), transition=5)
+    block = Block(sources=wire(FAMILIES[family], 4), growth=(6, 10, 4, 8), transition=transition)
     stem = SMALL.stem.model_copy(update={"stride": 1, "kernel": 3})
     plain = build(SMALL.model_copy(update={"layer": layer, "stem": stem, "blocks": (block,)}), image_size=size).block1
     features = torch.randn(5, stem.channels, size, size, requires_grad=True)
-    upstream = torch.randn(5, 5, size // 2, size // 2)
+    upstream = torch.randn_like(plain(features)) / size
+    for chain in (*plain.layers, plain.transition) if transition else plain.layers:
+        chain.relu = torch.nn.Softplus()  # Rounding can tip a ReLU, which changes a gradient by far more.
 
     def results(module):
         output = module(features)
         return output, *torch.autograd.grad(output, [features, *plain.parameters()], upstream)
 
-    assert WinogradBlock(plain).state_dict().keys() == plain.state_dict().keys()
-    for ours, expected in zip(results(WinogradBlock(plain)), results(plain), strict=True):
+    assert WinogradBlock(plain, tile).state_dict().keys() == plain.state_dict().keys()
+    for ours, expected in zip(results(WinogradBlock(plain, tile)), results(plain), strict=True):
         torch.testing.assert_close(ours, expected, rtol=0, atol=1e-3 * max(1, expected.abs().max().item()))
 
 
