@@ -49,18 +49,17 @@ def retrain(
 ) -> None:
     """Train in full, test once, and save the model."""
     given = locals() | {"trials": trials or (), "archs": archs or ()}
-    from nas.reporting.retrained import compare_runs
-    from nas.reporting.tables import class_rows, comparison_rows
+    from nas.reporting.retrained import own_latencies
+    from nas.reporting.tables import class_rows, difference_rows, error_rows
 
     with showing_progress() as progress:
         done = nas.run_retrain(progress=progress, **given)
-    results = list(done.runs.values())
-    first = results[0]
-    if len(results) == 1 and first.data.balanced and len(first.classes) <= _MAX_CLASSES_SHOWN:
+    first, latencies = done.networks[0].first, own_latencies(done.networks)
+    if len(done.runs) == 1 and first.data.balanced and len(first.classes) <= _MAX_CLASSES_SHOWN:
         print_table("By class", class_rows(first))
-    print_table(
-        f"The {first.conditions}; latency on {first.latency_setup.label}", comparison_rows(compare_runs(results))
-    )
+    print_table(f"The {first.conditions}; latency on {first.latency_setup.label}", error_rows(done.networks, latencies))
+    if differences := difference_rows(done.networks, latencies):
+        print_table("Differences on paired seeds", differences)
     for folder in done.runs:
         say(f"Run: {folder}")
     for label, path in (("Table", done.comparison), ("Report", done.report)):

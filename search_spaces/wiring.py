@@ -107,8 +107,8 @@ def density(wiring: Wiring) -> float:
 
 @lru_cache(maxsize=4096)
 def family_of(*wirings: Wiring) -> str | None:
-    """The first published family that gives all of these graphs."""
-    for name, rule in FAMILIES.items():
-        if all(wire(rule, len(wiring) - 1) == wiring for wiring in wirings):
+    """The first published family that gives all of these graphs. A very short chain fits others too."""
+    for name in ("chain", *FAMILIES):
+        if all(wire(FAMILIES[name], len(wiring) - 1) == wiring for wiring in wirings):
             return name
     return None

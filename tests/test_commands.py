@@ -43,8 +43,8 @@ def test_the_only_study_is_found_beside_those_that_come_with_the_checkout(cli):
     status, output = cli("report")
     assert status == 2
     assert "Choose from reference-compact" in output
-    run_stubbed(1, name="mine")
-    assert cli("report") == (0, "Report: reports/mine.html\n")
+    run_stubbed(1, name="reference-mine")
+    assert cli("report") == (0, "Report: reports/reference-mine.html\n")
 
 
 def test_the_library_prints_nothing_and_leaves_optunas_log_as_it_was():

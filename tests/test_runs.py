@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -14,12 +15,15 @@ from nas.data.description import DataSource
 from nas.data.loading import load_data
 from nas.network.classifier import to_unit_range
 from nas.reporting.contents import make_report
-from nas.reporting.retrained import compare_runs
+from nas.reporting.retrained import compare_runs, own_latencies
+from nas.reporting.tables import difference_rows
 from nas.retraining.request import RetrainRequest
 from nas.runs import onnx_export, run
+from nas.runs.folder import RunFolder
 from nas.runs.result import RunResult
 from nas.timing.setup import Setup
 from nas.training import loop
+from search_spaces.presets import resolve_architecture
 from tests.conftest import FIXTURES, TINY
 from tests.studies import read
 from tests.test_data import noise, write_folders
@@ -168,6 +172,45 @@ def test_several_networks_on_paired_seeds_feed_a_table_and_the_report():
     assert [mark.error for mark in search.marks] == [point.error for point in read().points]
     assert "pairs of these networks" in retrained.note
     assert nas.run_retrain(pins=True, seeds=2, epochs=0.1, image_size=20).comparison != done.comparison
+
+
+def test_each_network_is_set_against_every_pin_that_comes_before_it():
+    stored = RunResult.read(STORED_RUN / "result.json")
+    pins = [resolve_architecture(name) for name in ("baseline-43", "shortnet1-43")]
+    keys = {"found": "a", "shortnet1-43": pins[1].key, "other": "b", "baseline-43": pins[0].key}
+    runs = [
+        stored.model_copy(update={"name": name, "key": key, "latency_ms": ms})
+        for (name, key), ms in zip(keys.items(), (1, 3, 2, 6), strict=True)
+    ]
+
+    def contrasts(group):
+        return [(row["name"], row["against"], row["speed"]) for row in difference_rows(group, own_latencies(group))]
+
+    assert contrasts(compare_runs(runs, pins)) == [
+        ("shortnet1-43", "baseline-43", "2.00×"),
+        ("found", "baseline-43", "6.00×"),
+        ("found", "shortnet1-43", "3.00×"),
+        ("other", "baseline-43", "3.00×"),
+        ("other", "shortnet1-43", "1.50×"),
+    ]
+    assert [against for _, against, _ in contrasts(compare_runs(runs))] == ["found"] * 3
+
+
+def test_a_run_that_another_process_holds_is_left_to_it_and_awaited():
+    folders = [Path(f"runs/small-digits-fast-0.1ep-seed{seed}") for seed in (0, 1)]
+    held, said = RunFolder(folders[0]).lock(), []
+
+    class Releasing(nas.Progress):
+        def say(self, message):
+            said.append(message)
+            if message.startswith("Waiting for the other"):
+                assert [bool(RunFolder(folder).finished()) for folder in folders] == [False, True]
+                held.release()
+
+    held.acquire()
+    done = nas.run_retrain(**SMALL | {"epochs": 0.1}, seeds=2, progress=Releasing())
+    assert list(done.runs) == folders
+    assert sum(message.startswith("Waiting for the other") for message in said) == 1
 
 
 def test_a_comparison_never_mixes_latencies_from_different_setups():

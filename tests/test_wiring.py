@@ -42,3 +42,8 @@ def test_interpolations_thin_out():
 def test_settings_out_of_range_are_refused(settings):
     with pytest.raises(InputError, match="at least"):
         Rule(**settings)
+
+
+def test_a_block_too_short_for_a_skip_connection_is_called_a_chain():
+    assert family_of(((0,), (1,))) == "chain"
+    assert family_of(((0,), (1,)), ((0,), (1,), (1, 2))) == "dense"

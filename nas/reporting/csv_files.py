@@ -8,13 +8,15 @@ from typing import Any
 
 import pandas as pd
 
+from nas.comparison import Difference
 from nas.files import write_whole
-from nas.reporting.retrained import Retrained, compare_runs
+from nas.reporting.retrained import Retrained
 from nas.reporting.tables import note_on
 from nas.reporting.verdicts import confirmed_scores
 from nas.runs.result import RunResult
 from nas.study.front import Point
 from nas.study.snapshot import Study
+from nas.timing.setup import Setup
 from search_spaces.wiring import count_links
 
 
@@ -50,10 +52,12 @@ def write_trials(study: Study) -> None:
     write_whole(study.location.table, _as_csv([row(point) for point in study.points]))
 
 
-def write_comparison(runs: Sequence[RunResult], folder: Path) -> Path:
+def write_comparison(group: Sequence[Retrained], folder: Path) -> Path:
     """As comparison.csv, or under the next free number if that holds another comparison."""
-    group = compare_runs(runs)
-    text = _as_csv([_comparison_row(each, group[0].first) for each in group])
+    setup = group[0].first.latency_setup
+    text = _as_csv(
+        [_comparison_row(each, base, gap, setup) for each in group for base, gap in each.differences or [(None, None)]]
+    )
     path, numbers = folder / "comparison.csv", count(2)
     while path.exists() and path.read_bytes() != text.encode():
         path = folder / f"comparison-{next(numbers)}.csv"
@@ -61,17 +65,17 @@ def write_comparison(runs: Sequence[RunResult], folder: Path) -> Path:
     return path
 
 
-def _comparison_row(network: Retrained, base: RunResult) -> dict[str, Any]:
-    run, gap = network.first, network.difference
+def _comparison_row(network: Retrained, base: RunResult | None, gap: Difference | None, setup: Setup) -> dict[str, Any]:
+    run = network.first
     return {
         "name": run.name,
         "seeds": len(network.runs),
         **_interval("test_error" if run.split == "test" else "val_error", network.error, network.margin),
-        "compared_with": base.name,
+        "compared_with": base and base.name,
         **_interval("difference", gap.mean if gap else None, gap.margin if gap else None),
         "beyond_noise": gap.is_clear if gap else None,
         "latency_ms": network.latency,
-        "latency_setup": base.latency_setup.label,
+        "latency_setup": setup.label,
         "params": run.params,
         "macs": run.macs,
         "conditions": run.conditions,

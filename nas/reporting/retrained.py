@@ -9,16 +9,18 @@ from statistics import median
 from nas.comparison import Comparison, Difference
 from nas.runs.result import RunResult
 from nas.study.snapshot import Study
+from search_spaces.architecture import Architecture
 
 
 @dataclass(frozen=True)
 class Retrained:
-    """One network's runs. The difference is from the first network's error."""
+    """One network's runs."""
 
     runs: tuple[RunResult, ...]
     error: float
     margin: float | None
-    difference: Difference | None
+    differences: tuple[tuple[RunResult, Difference], ...]
+    """From each earlier network that is a yardstick and shares a seed, given by its first run."""
     latency: float | None
     """In the setup of the first network's first run, if this one was timed there."""
 
@@ -27,30 +29,37 @@ class Retrained:
         return self.runs[0]
 
 
-def compare_runs(runs: Sequence[RunResult]) -> list[Retrained]:
+def compare_runs(runs: Sequence[RunResult], pins: Sequence[Architecture] = ()) -> list[Retrained]:
+    """The pins among them come first and are the yardsticks. Without any, the first network is."""
+    places = {pin.key: place for place, pin in reversed(list(enumerate(pins)))}
+    runs = sorted(runs, key=lambda run: places.get(run.key, len(pins)))
     by_name = defaultdict(list)
     for run in runs:
         by_name[run.name, run.key].append(run)
     # By key, as one architecture under two names is no second sample of the noise.
     scores = {key: {run.seed: run.score for run in runs if run.key == key} for _, key in by_name}
-    comparison, base = Comparison(scores, comparisons=len(scores) - 1), runs[0].key
-    compared = []
-    for index, ((_, key), own) in enumerate(by_name.items()):
-        difference = comparison.difference(key, base) if index else None
+    comparison = Comparison(scores, comparisons=len(scores) - 1)
+    compared, yardsticks = [], list[RunResult]()
+    for (_, key), own in by_name.items():
+        differences = tuple((base, gap) for base in yardsticks if (gap := comparison.difference(key, base.key)))
         latencies = [run.latency_ms for run in own if run.latency_setup == runs[0].latency_setup]
         latency = median(latencies) if latencies else None
-        compared.append(Retrained(tuple(own), comparison.mean(key), comparison.margin(key), difference, latency))
+        compared.append(Retrained(tuple(own), comparison.mean(key), comparison.margin(key), differences, latency))
+        if key in places or not yardsticks:
+            yardsticks.append(own[0])
     return compared
 
 
+def own_latencies(group: Sequence[Retrained]) -> dict[str, float]:
+    return {each.first.key: each.latency for each in group if each.latency}
+
+
 def retrained_groups(study: Study) -> list[list[Retrained]]:
-    """One for each set of conditions: test errors first, and longer trainings first. Pins lead each."""
-    pins = [pin.key for pin in study.settings.pins]
+    """One for each set of conditions: test errors first, and longer trainings first."""
     groups = defaultdict(list)
-    pins_first = sorted(study.runs, key=lambda run: pins.index(run.key) if run.key in pins else len(pins))
-    for run in sorted(pins_first, key=lambda run: (run.split, -run.epochs)):
+    for run in sorted(study.runs, key=lambda run: (run.split, -run.epochs)):
         groups[run.conditions, run.data.fingerprint, run.scored_on].append(run)
-    return [compare_runs(runs) for runs in groups.values()]
+    return [compare_runs(runs, study.settings.pins) for runs in groups.values()]
 
 
 def ranking_agreement(study: Study, group: Sequence[Retrained]) -> str | None:

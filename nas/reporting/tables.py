@@ -1,6 +1,6 @@
 """Rows of text, for tables in the terminal and in the report."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from nas.reporting.retrained import Retrained
 from nas.runs.result import RunResult
@@ -42,23 +42,35 @@ def front_rows(study: Study, setup: Setup | None = None) -> list[Row]:
     ]
 
 
-def comparison_rows(group: Sequence[Retrained]) -> list[Row]:
-    rows = []
-    for each in group:
-        row = {
+def error_rows(group: Sequence[Retrained], latencies: Mapping[str, float]) -> list[Row]:
+    return [
+        {
             "name": each.first.name,
             "seeds": str(len(each.runs)),
             "error %": f"{each.error:.2f}{_plus_minus(each.margin)}",
-            "latency ms": milliseconds(each.latency),
+            "latency ms": milliseconds(latencies.get(each.first.key)),
             "parameters": short_count(each.first.params),
             "MACs": short_count(each.first.macs),
         }
-        if len(group) > 1:
-            gap = each.difference
-            row[f"minus {group[0].first.name}"] = f"{gap.mean:+.2f}{_plus_minus(gap.margin)}" if gap else ""
-            row["beyond noise"] = "" if not gap else "yes" if gap.is_clear else "can't tell"
-        rows.append(row)
-    return rows
+        for each in group
+    ]
+
+
+def difference_rows(group: Sequence[Retrained], latencies: Mapping[str, float]) -> list[Row]:
+    def speed(key: str, base: str) -> str:
+        return f"{latencies[base] / latencies[key]:.2f}×" if {key, base} <= latencies.keys() else ""
+
+    return [
+        {
+            "name": each.first.name,
+            "against": base.name,
+            "speed": speed(each.first.key, base.key),
+            "error, points": f"{gap.mean:+.2f}{_plus_minus(gap.margin)}",
+            "beyond noise": "yes" if gap.is_clear else "can't tell",
+        }
+        for each in group
+        for base, gap in each.differences
+    ]
 
 
 def class_rows(run: RunResult) -> list[Row]:

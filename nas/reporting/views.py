@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nas.comparison import Comparison
-from nas.reporting.retrained import Retrained, ranking_agreement, retrained_groups
-from nas.reporting.tables import Row, comparison_rows
+from nas.reporting.retrained import Retrained, own_latencies, ranking_agreement, retrained_groups
+from nas.reporting.tables import Row, difference_rows, error_rows
 from nas.reporting.verdicts import confirmed_scores
 from nas.study.front import is_front
 from nas.study.snapshot import Study
@@ -43,7 +43,7 @@ class View:
     axes: list[Axis]
     path: tuple[str, ...] = ()
     """The keys of the interpolations, in order."""
-    table: tuple[Row, ...] = ()
+    tables: tuple[list[Row], ...] = ()
 
     def staircase(self, axis: Axis) -> list[Mark]:
         """The front of error against this axis alone, from the cheapest up."""
@@ -131,14 +131,12 @@ def _retrained_view(study: Study, search: View, group: list[Retrained]) -> View:
     same_shape = shape == (study.settings.data.image_size, len(study.settings.data.classes))
     axes = [axis for axis in search.axes[:-2] if same_shape and all(mark.key in axis.values for mark in marks)]
     if not axes:
-        timed = {each.first.key: each.latency for each in group if each.latency}
-        axes = [Axis(f"Latency in ms: {first.latency_setup.label}", timed)]
+        axes = [Axis(f"Latency in ms: {first.latency_setup.label}", own_latencies(group))]
     axes.append(Axis("Parameters", {each.first.key: each.first.params for each in group}))
     axes.append(Axis("MACs", {each.first.key: each.first.macs for each in group}))
-    # The runs' own latencies are left to the axes, which say where each was measured.
-    table = tuple({name: cell for name, cell in row.items() if name != "latency ms"} for row in comparison_rows(group))
-    note = f"The {first.conditions}. {ranking_agreement(study, group) or ''}"
+    tables = error_rows(group, axes[0].values), difference_rows(group, axes[0].values)
+    note = f"The {first.conditions}. {axes[0].title}. {ranking_agreement(study, group) or ''}"
     name = f"Retrained: {first.split}, {counted(first.epochs, 'epoch')} of {first.recipe.name}"
     if first.data.fingerprint != study.settings.data.fingerprint:
         name += f" on {first.data.name}"
-    return View(name, f"Retrained {first.split} error, %", note, marks, axes, table=table)
+    return View(name, f"Retrained {first.split} error, %", note, marks, axes, tables=tuple(filter(None, tables)))

@@ -1,12 +1,13 @@
 """Retraining points of a study, or any architectures, on paired seeds."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
+from filelock import Timeout
 
 from nas.data.description import DataInfo
 from nas.data.images import Images
@@ -17,6 +18,7 @@ from nas.files import safe_name
 from nas.progress import SILENT, Progress
 from nas.reporting.csv_files import write_comparison
 from nas.reporting.output import write_outputs
+from nas.reporting.retrained import Retrained, compare_runs
 from nas.retraining.request import RetrainRequest
 from nas.runs.folder import RunFolder
 from nas.runs.result import RunResult, RunSettings
@@ -39,6 +41,8 @@ RUNS = Path("runs")
 @dataclass(frozen=True)
 class Retraining:
     runs: dict[Path, RunResult]
+    networks: list[Retrained]
+    """Each one's mean error over its seeds, and its differences from the pins or the first network."""
     comparison: Path | None
     """The CSV file of errors and differences, where there was more than one run."""
     report: Path | None
@@ -64,23 +68,42 @@ def run_retrain(*, progress: Progress = SILENT, **options: Any) -> Retraining:
         runs = _plan_runs(request, architectures, data, home)
         _announce(runs, device, progress)
 
-        results, failures = {}, []
-        for run in runs:
+        finished, failures = {}, []
+        for run in stack.enter_context(closing(_as_claimed(runs, progress))):
             try:
-                results[run.folder.path] = result = run.complete(device, timer, progress)
+                finished[run.folder.path] = result = run.complete(device, timer, progress)
             except TrainingError as failure:  # One network that diverges must not cost the others their runs.
                 failures.append(failure)
+                if len(runs) > 1:
+                    progress.say(f"{failure}, with seed {run.settings.seed}.")
                 continue
             progress.say(f"{result.name}, seed {result.seed}: {result.score.error:.2f}% {result.split} error")
             if storage:
                 storage.append(RunRecord(result=result))
-        comparison = write_comparison(list(results.values()), home) if len(results) > 1 else None
+        results = {run.folder.path: finished[run.folder.path] for run in runs if run.folder.path in finished}
+        networks = compare_runs(list(results.values()), study.settings.pins if study else ())
+        comparison = write_comparison(networks, home) if len(results) > 1 else None
         if storage:
             write_outputs(storage.read())
     if failures:
         others = f" The other runs are finished, in {home}." if results else ""
         raise TrainingError(f"{'; '.join(dict.fromkeys(map(str, failures)))}.{others}") from failures[0]
-    return Retraining(results, comparison, study.location.report if study else None)
+    return Retraining(results, networks, comparison, study.location.report if study else None)
+
+
+def _as_claimed(runs: Sequence[Run], progress: Progress) -> Generator[Run, None, None]:
+    """Each run while its folder is locked. Those that another process has come last, so that several can share them."""
+    taken = []
+    for run in runs:
+        try:
+            with run.folder.lock().acquire(blocking=False):
+                yield run
+        except Timeout:
+            taken.append(run)
+    for run in taken:
+        progress.say(f"Waiting for the other process that took {run.folder.path}.")
+        with run.folder.lock():
+            yield run
 
 
 def _announce(runs: Sequence[Run], device: torch.device, progress: Progress) -> None:

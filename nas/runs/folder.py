@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import safetensors.torch
-from filelock import FileLock, Timeout
+from filelock import FileLock
 from safetensors import SafetensorError
 from torch import Tensor
 
@@ -42,21 +42,15 @@ class RunFolder:
         elif self.path.is_file() or any(not entry.name.startswith(".") for entry in self.path.glob("*")):
             raise InputError(f"{self.path} is not empty, and holds no run. Give another --out.")
 
-    @contextmanager
-    def claimed(self, settings: RunSettings, architecture: Architecture) -> Iterator[None]:
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            held = FileLock(self.path / ".run.lock").acquire(blocking=False)
-        except Timeout:
-            raise InputError(
-                f"Another process is training in {self.path}. Wait for it, or give another --out."
-            ) from None
-        with held:
-            self.check_free(settings)
-            if not self._result.exists():
-                write_whole(self._settings, settings.model_dump_json(indent=2))
-                write_whole(self._architecture, architecture.to_json())
-            yield
+    def lock(self) -> FileLock:
+        """To be held by whoever writes here."""
+        return FileLock(self.path / ".run.lock")
+
+    def begin(self, settings: RunSettings, architecture: Architecture) -> None:
+        self.check_free(settings)
+        if not self._result.exists():
+            write_whole(self._settings, settings.model_dump_json(indent=2))
+            write_whole(self._architecture, architecture.to_json())
 
     def finished(self) -> RunResult | None:
         return RunResult.read(self._result) if self._result.exists() else None

@@ -43,18 +43,18 @@ class Run:
         )
 
     def complete(self, device: torch.device, timer: Timer, progress: Progress) -> RunResult:
-        """Do whatever of this run its folder lacks."""
-        with self.folder.claimed(self.settings, self.architecture):
-            if result := self.folder.finished():
-                progress.say(f"{self.folder.path} is already finished.")
-                return result
-            try:
-                trainer = Trainer(self.training, device)
-                result = self._train(trainer, timer, progress)
-            except FAILURES as error:
-                raise TrainingError(f"{self.architecture.name} failed: {describe_failure(error)}") from error
-            self.folder.finish(trainer.model, result)
+        """Do whatever of this run its folder lacks. The caller holds the folder's lock."""
+        self.folder.begin(self.settings, self.architecture)
+        if result := self.folder.finished():
+            progress.say(f"{self.folder.path} is already finished.")
             return result
+        try:
+            trainer = Trainer(self.training, device)
+            result = self._train(trainer, timer, progress)
+        except FAILURES as error:
+            raise TrainingError(f"{self.architecture.name} failed: {describe_failure(error)}") from error
+        self.folder.finish(trainer.model, result)
+        return result
 
     def _train(self, trainer: Trainer, timer: Timer, progress: Progress) -> RunResult:
         self.folder.resume(trainer)

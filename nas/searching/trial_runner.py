@@ -21,7 +21,6 @@ class TrialRunner:
         self._fit, select, confirm = (part.halved() for part in splits) if budget.half_resolution else splits
         self._held_back = {"select": select, "confirm": confirm}
         self._info, self._budget, self.device = info, budget, device
-        self._hardware = describe_device(device)
 
     def run(
         self,
@@ -35,7 +34,10 @@ class TrialRunner:
         task = f"{'Training' if split == 'select' else 'Confirming'} {architecture.name}"
         result = train_and_score(trainer, self._held_back[split], task, progress, now_and_then)
         return Outcome(
-            score=result, train_seconds=round(trainer.seconds, 3), curve=trainer.curve(), device=self._hardware
+            score=result,
+            train_seconds=round(trainer.seconds, 3),
+            curve=trainer.curve(),
+            device=describe_device(self.device),
         )
 
     def estimate(self, architecture: Architecture) -> float:

@@ -21,7 +21,7 @@ from nas.study.settings import StudySettings
 from nas.study.snapshot import Study
 from search_spaces.errors import InputError, suggest
 
-_SHIPPED = "reference-"
+_SHIPPED = ("reference-connectivity", "reference-compact")
 """Studies that come with the checkout must be named, so that a user's only study is still found."""
 _STATE_NAMES = {state: name for name, state in OPTUNA_STATES.items()}
 
@@ -162,7 +162,7 @@ def open_study(name: str | None, storage: str | None = None) -> closing[Storage]
     if name is not None:
         Location(name)
     names = _study_names(server)
-    own = [each for each in names if not each.startswith(_SHIPPED)]
+    own = [each for each in names if each not in _SHIPPED]
     if name is None and len(own) != 1:
         raise InputError(
             f"Say which study with --study. {suggest('', names)}"
