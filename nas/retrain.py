@@ -27,7 +27,14 @@ def retrain(
     archs: Annotated[
         list[str] | None, Option("--arch", metavar="ARCH", help="A preset or JSON file.", rich_help_panel=_WHAT)
     ] = None,
-    recipe: Annotated[str, Option(help="fast, shortnet or densenet.", rich_help_panel=_HOW)] = "fast",
+    widen: Annotated[
+        float | None,
+        Option(metavar="FACTOR", help="Scale their widths. --pins stay as they are.", rich_help_panel=_WHAT),
+    ] = None,
+    recipe: Annotated[
+        str | None,
+        Option(help="fast, long, shortnet or densenet. By default a preset's, or fast.", rich_help_panel=_HOW),
+    ] = None,
     epochs: Annotated[float | None, Option(help="By default the recipe's.", rich_help_panel=_HOW)] = None,
     seeds: Annotated[int, Option(help="Runs of each network, on paired seeds.", rich_help_panel=_HOW)] = 1,
     seed: Annotated[int, Option(help="The first of them.", rich_help_panel=_HOW)] = 0,

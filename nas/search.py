@@ -17,7 +17,7 @@ def search(
         str | None,
         Option(
             metavar="NAME|FILE",
-            help="connectivity (the default), connectivity-53, connectivity-fixed, compact, or a TOML file.",
+            help="connectivity (the default), connectivity-53, connectivity-fixed, compact, compact-deep, or a file.",
         ),
     ] = None,
     study: Annotated[

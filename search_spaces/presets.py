@@ -43,6 +43,16 @@ def _compact_tiny() -> Architecture:
     return Architecture(layer="conv-bn-relu", stem=Stem(channels=40, kernel=4, stride=2), blocks=blocks, head="flatten")
 
 
+def _compact_accurate() -> Architecture:
+    """Trial 10 of the study reference-deep, twice as wide."""
+    shapes = ((1, 40, 56), (2, 80, 144), (2, 112, 248), (2, 176, None))
+    blocks = tuple(
+        Block(sources=wire(FAMILIES["densenet"], layers), growth=growth, transition=transition)
+        for layers, growth, transition in shapes
+    )
+    return Architecture(layer="conv-bn-relu", stem=Stem(channels=48, kernel=3), blocks=blocks, head="pool")
+
+
 _DEPTHS_43, _DEPTHS_53 = (8, 10, 12, 8), (10, 12, 16, 8)
 
 PRESETS: dict[str, Callable[[], Architecture]] = {
@@ -63,10 +73,11 @@ PRESETS: dict[str, Callable[[], Architecture]] = {
     "densenet-201": partial(_densenet, (6, 12, 48, 32), 32, bc=True, imagenet=True),
     "densenet-264": partial(_densenet, (6, 12, 64, 48), 32, bc=True, imagenet=True),
     "compact-tiny": _compact_tiny,
+    "compact-accurate": _compact_accurate,
 }
 
-PRESET_EPOCHS = {"compact-tiny": 40}
-"""For how long the recipe `fast` trains a preset by default, where that is not its usual length."""
+PRESET_TRAININGS = {"compact-tiny": ("fast", 40), "compact-accurate": ("long", 28)}
+"""The recipe and the epochs with which a preset is retrained by default."""
 
 
 class Published(NamedTuple):

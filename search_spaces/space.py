@@ -29,6 +29,7 @@ from search_spaces.settings import (
     parse_settings,
     values_of,
 )
+from search_spaces.widths import scale_channels
 from search_spaces.wiring import FAMILIES, INTERPOLATIONS, Rule, Wiring, WiringRule, harmonic_widths, wire
 
 Params = dict[str, Scalar]
@@ -168,11 +169,7 @@ def _assemble(
     network: dict[str, Any], blocks: list[dict[str, Any]], wirings: list[Wiring], width: float | None, stride: int
 ) -> Architecture:
     def scaled(channels: int) -> int:
-        """Vector units waste work on widths that are not multiples of 8, and most on narrow ones."""
-        if width is None:
-            return channels
-        multiple = 8 if channels * width > 20 else 4
-        return multiple * max(1, round(channels * width / multiple))
+        return channels if width is None else scale_channels(channels, width)
 
     channels = scaled(network["stem_channels"])
     kernel = (network["stem_kernel"] or network["stem_stride"] + 2) + network["stem_stride"] * (stride - 1)

@@ -11,12 +11,15 @@ from nas.reporting.contents import make_report
 from nas.runs.result import RunResult
 from nas.training.recipes import choose_recipe
 from search_spaces.architecture import Architecture
-from search_spaces.presets import PRESET_EPOCHS, resolve_architecture
+from search_spaces.presets import PRESET_TRAININGS, resolve_architecture
+from search_spaces.widths import widen
 from tests.conftest import ROOT
 from tests.studies import read
 
+TRIALS = {"reference-connectivity": 50, "reference-compact": 60, "reference-deep": 12}
 
-@pytest.fixture(params=["reference-connectivity", "reference-compact"])
+
+@pytest.fixture(params=TRIALS)
 def name(request):
     shutil.copytree(ROOT / "studies" / request.param, Path("studies", request.param))
     return request.param
@@ -26,7 +29,7 @@ def test_the_table_is_what_the_storage_gives(cli, name):
     assert cli("report", "--study", name)[0] == 0
     table = Path("studies", name, "trials.csv")
     assert table.read_text() == (ROOT / table).read_text()
-    assert table.read_text().count(",complete,") >= 50
+    assert table.read_text().count(",complete,") == TRIALS[name]
 
 
 def test_a_study_holds_no_path(name):
@@ -42,8 +45,18 @@ def test_the_reports_retrain_command_runs(cli, name):
     assert len(list(Path("studies", name, "runs").glob("*/model.safetensors"))) == 1
 
 
-def test_the_preset_is_the_trial_whose_result_is_kept():
-    folder = ROOT / "studies/reference-compact/results/compact-tiny"
-    result, preset = RunResult.read(folder / "result.json"), resolve_architecture("compact-tiny")
-    assert result.key == preset.key == Architecture.read(folder / "architecture.json").key
-    assert result.recipe == choose_recipe("fast", result.data, result.data.images, PRESET_EPOCHS["compact-tiny"])
+@pytest.mark.parametrize(
+    ("name", "preset", "trial", "factor"),
+    [("reference-compact", "compact-tiny", 28, 1), ("reference-deep", "compact-accurate", 10, 2)],
+    indirect=["name"],
+)
+def test_a_preset_is_the_trial_that_it_is_said_to_be(name, preset, trial, factor):
+    assert widen(read(name).point(trial).architecture, factor).key == resolve_architecture(preset).key
+
+
+@pytest.mark.parametrize("folder", sorted(ROOT.glob("studies/reference-*/results/*/")), ids=lambda path: path.name)
+def test_a_kept_result_is_what_retrain_would_do_today(folder):
+    result = RunResult.read(folder / "result.json")
+    assert result.key == Architecture.read(folder / "architecture.json").key
+    recipe, epochs = PRESET_TRAININGS.get(result.name, ("fast", 3))
+    assert result.recipe == choose_recipe(recipe, result.data, result.data.images, epochs)

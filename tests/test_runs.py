@@ -118,18 +118,43 @@ def test_a_run_repeated_on_other_hardware_takes_its_place_in_the_report(monkeypa
 
 
 @pytest.mark.parametrize(
-    ("archs", "options", "epochs"),
+    ("archs", "options", "expected"),
     [
-        (["compact-tiny"], {}, 40),
-        (["shortnet2-43"], {}, 10),
-        (["shortnet2-43", "compact-tiny"], {}, 40),
-        (["compact-tiny"], {"epochs": 3}, 3),
-        (["compact-tiny"], {"recipe": "shortnet"}, 200),
+        (["compact-tiny"], {}, ("fast", 40)),
+        (["shortnet2-43"], {}, ("fast", 10)),
+        (["shortnet2-43", "compact-tiny"], {}, ("fast", 40)),
+        (["compact-tiny"], {"epochs": 3}, ("fast", 3)),
+        (["compact-tiny"], {"recipe": "shortnet"}, ("shortnet", 200)),
+        (["shortnet2-43", "compact-accurate"], {}, ("long", 28)),
+        (["compact-accurate"], {"epochs": 3}, ("long", 3)),
+        (["compact-accurate"], {"recipe": "fast"}, ("fast", 10)),
     ],
 )
-def test_a_preset_brings_its_own_length(digits, archs, options, epochs):
+def test_a_preset_brings_its_own_recipe_and_length(digits, archs, options, expected):
     request = RetrainRequest(archs=archs, **options)
-    assert request.choose_recipe(request.choose_architectures(None), digits.info, 1000).epochs == epochs
+    recipe = request.choose_recipe(request.choose_architectures(None), digits.info, 1000)
+    assert (recipe.name, recipe.epochs) == expected
+
+
+def test_widening_scales_what_was_chosen_and_leaves_the_pins():
+    nas.run_search(**TINY, trials=3)
+    study = read()
+    narrow = study.point(2).architecture
+    pin, wide = RetrainRequest(trials=[2], pins=True, widen=2).choose_architectures(study)
+    assert (pin,) == study.settings.pins
+    assert [block.sources for block in wide.blocks] == [block.sources for block in narrow.blocks]
+    assert wide.stem.channels == 2 * narrow.stem.channels
+    assert [(block.growth, block.transition) for block in wide.blocks] == [
+        (2 * block.growth, 2 * block.transition) for block in narrow.blocks
+    ]
+    with pytest.raises(nas.InputError, match="leaves the pins"):
+        RetrainRequest(pins=True, widen=2).choose_architectures(study)
+
+
+@pytest.mark.parametrize("factor", [0, -2, 11, float("nan")])
+def test_a_factor_out_of_range_is_refused(cli, factor):
+    status, output = cli("retrain", "--arch", "compact-tiny", "--dataset", "digits", "--widen", factor)
+    assert status != 0 and "--widen must be 0.1 to 10" in output
 
 
 def test_a_changed_test_set_does_not_get_the_old_error():

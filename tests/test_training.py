@@ -97,6 +97,17 @@ def test_shifts_reach_as_far_as_the_recipe_says():
         assert set(positions.tolist()) == set(range(12, 21))
 
 
+@pytest.mark.parametrize(("size", "side"), [(32, 8), (16, 4)])
+def test_long_greys_out_one_whole_square_anywhere_in_the_image(size, side):
+    images = Images(np.zeros((640, size, size, 3), np.uint8), np.arange(640), np.arange(640))
+    batch, _ = one_epoch(images, RECIPES["long"])
+    grey = batch[:, 0] > 0
+    assert grey.sum((1, 2)).unique().tolist() == [side**2]
+    assert grey.any(1).sum(1).unique().tolist() == grey.any(2).sum(1).unique().tolist() == [side]
+    assert grey.any(0)[0].any() and grey.any(0)[-1].any()
+    assert not images.pixels.any()
+
+
 def test_balanced_training_draws_the_classes_equally():
     images = Images(noise(128, 8), np.array([0] * 120 + [1] * 8), np.arange(128))
     _, labels = one_epoch(images, RECIPES["fast"], balanced=True)

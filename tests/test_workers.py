@@ -13,11 +13,14 @@ import torch
 
 import nas
 from benchmarks.stubs import SETUP, StubRunner, StubTimer, stub_score
+from nas.devices import using_threads
 from nas.errors import TrainingError
 from nas.progress import SILENT
 from nas.reporting.contents import make_report
 from nas.reporting.tables import front_rows
+from nas.sampling.proposals import Proposer
 from nas.searching import leases
+from nas.searching.announcement import announce
 from nas.searching.leases import Leaseholder
 from nas.searching.schedule import MAX_DEATHS, Orders
 from nas.searching.timings import complete_timings
@@ -293,3 +296,15 @@ def test_a_full_disk_leaves_the_earlier_files_intact(monkeypatch):
     assert path.read_bytes() == before
     assert len(Location("stub").table.read_text().splitlines()) == 4
     assert not list(path.parent.parent.rglob("*.partial"))
+
+
+@pytest.mark.parametrize(("workers", "expected"), [(1, "about 40 min"), (2, "about 30 min")])
+def test_the_announced_time_allows_for_workers_that_use_their_cores_better(workers, expected):
+    study, _ = run_stubbed(3)
+    runner, said = StubRunner(), []
+    runner.estimate = lambda _: {1: 360, 2: 240}[torch.get_num_threads()]
+    progress = nas.Progress()
+    progress.say = said.append
+    with using_threads(2):
+        announce(study, Proposer(study.settings), runner, Orders(13, workers=workers), progress)
+    assert expected in said[-1]

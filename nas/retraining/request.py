@@ -14,12 +14,15 @@ from nas.training.recipes import RECIPES, Recipe, choose_recipe
 from search_spaces.architecture import Architecture
 from search_spaces.errors import InputError, look_up
 from search_spaces.presets import (
-    PRESET_EPOCHS,
+    PRESET_TRAININGS,
     ArchitectureLike,
     distinct_by_name,
     name_from_key,
     resolve_architecture,
 )
+from search_spaces.widths import widen
+
+MAX_WIDENING = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,14 +34,18 @@ class RetrainRequest(Request):
     front: bool = False
     pins: bool = False
     archs: Sequence[ArchitectureLike] = ()
-    recipe: str = "fast"
+    widen: float | None = None
+    recipe: str | None = None
     seed: int = 0
     seeds: int = 1
     validate: bool = False
     out: str | Path | None = None
 
     def __post_init__(self) -> None:
-        look_up("recipe", self.recipe, RECIPES)
+        if self.recipe is not None:
+            look_up("recipe", self.recipe, RECIPES)
+        if self.widen is not None and not 1 / MAX_WIDENING <= self.widen <= MAX_WIDENING:
+            raise InputError(f"--widen must be {1 / MAX_WIDENING:g} to {MAX_WIDENING}, not {self.widen:g}.")
         if not 1 <= self.seeds <= MAX_SEEDS:
             raise InputError(f"--seeds must be 1 to {MAX_SEEDS}, not {self.seeds}.")
 
@@ -58,17 +65,25 @@ class RetrainRequest(Request):
             if which:
                 picks = {name: name for name in get_args(Pick)}
                 points.append(pick(study.front, study.settings.objectives, look_up("--pick", which, picks)))
-            chosen = [*(study.settings.pins if self.pins else ()), *(point.architecture for point in points), *chosen]
+            chosen = [*(point.architecture for point in points), *chosen]
+        if self.widen is not None and not chosen:
+            raise InputError("--widen leaves the pins as they are. Give --trial, --pick, --front or --arch with it.")
+        if self.widen and self.widen != 1:
+            chosen = [widen(architecture, self.widen) for architecture in chosen]
+        if study and self.pins:
+            chosen = [*study.settings.pins, *chosen]
         if not chosen:
             raise InputError("The study has no pins. Give --trial, --pick, --front or --arch.")
         return distinct_by_name(chosen)
 
     def choose_recipe(self, architectures: Sequence[Architecture], data: DataInfo, images: int) -> Recipe:
         """One for all, so that they can be compared: by default as long as the longest that any would get alone."""
-        epochs = self.epochs
-        if epochs is None and self.recipe == "fast":
-            epochs = max(PRESET_EPOCHS.get(name_from_key(each.key), RECIPES["fast"].epochs) for each in architectures)
-        return choose_recipe(self.recipe, data, images, epochs)
+        usual = "fast", RECIPES["fast"].epochs
+        defaults = [PRESET_TRAININGS.get(name_from_key(each.key), usual) for each in architectures]
+        name, epochs = max(defaults, key=lambda default: default[1])
+        if self.epochs is None and self.recipe in (None, name):
+            return choose_recipe(name, data, images, epochs)
+        return choose_recipe(self.recipe or name, data, images, self.epochs)
 
     @property
     def _names_points(self) -> bool:

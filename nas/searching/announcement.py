@@ -5,7 +5,7 @@ from random import Random
 
 import torch
 
-from nas.devices import describe_device
+from nas.devices import describe_device, using_threads
 from nas.progress import Progress
 from nas.sampling.proposals import Proposer
 from nas.searching.schedule import Orders
@@ -31,11 +31,13 @@ def announce(study: Study, proposer: Proposer, runner: TrialRunner, orders: Orde
         random = Random(0)
         drawn = filter(None, (proposer.candidates.proposal(settings.space.draw(random)) for _ in range(25)))
         by_macs = sorted((proposal.candidate for proposal in drawn), key=lambda candidate: candidate.costs.macs)
-        pin = runner.estimate(settings.pins[len(settings.pins) // 2]) if settings.pins else 0
-        typical = runner.estimate(by_macs[len(by_macs) // 2].architecture) if by_macs else pin
+        # Twice the threads are far from twice the speed, so this is timed on one worker's share of them.
+        with using_threads(max(1, torch.get_num_threads() // orders.workers)):
+            pin = runner.estimate(settings.pins[len(settings.pins) // 2]) if settings.pins else 0
+            typical = runner.estimate(by_macs[len(by_macs) // 2].architecture) if by_macs else pin
         seconds = pins * pin + (trials - pins) * typical + confirming * (pin + typical) / 2
-        if runner.device.type != "cpu":
-            seconds /= min(orders.workers, torch.accelerator.device_count())
+        is_cpu = runner.device.type == "cpu"
+        seconds /= orders.workers if is_cpu else min(orders.workers, torch.accelerator.device_count())
     progress.say(
         f"{trials} of {max(orders.trials, finished)} trials to go, and up to {confirming} trainings to confirm "
         f"the result: about {duration(seconds)}, and the timing besides."

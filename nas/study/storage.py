@@ -21,7 +21,7 @@ from nas.study.settings import StudySettings
 from nas.study.snapshot import Study
 from search_spaces.errors import InputError, suggest
 
-_SHIPPED = ("reference-connectivity", "reference-compact")
+_SHIPPED = ("reference-connectivity", "reference-compact", "reference-deep")
 """Studies that come with the checkout must be named, so that a user's only study is still found."""
 _STATE_NAMES = {state: name for name, state in OPTUNA_STATES.items()}
 

@@ -15,6 +15,8 @@ from nas.data.images import Images
 from nas.network.classifier import to_unit_range
 from nas.training.recipes import Recipe, steps_per_epoch
 
+_GREY = 128
+
 
 class Batches:
     def __init__(
@@ -26,10 +28,11 @@ class Batches:
         self._labels = torch.from_numpy(images.labels).to(device)
         self._recipe, self._seed, self._flips, self._balanced = recipe, seed, flips, balanced
         self._size = images.pixels.shape[1]
+        self._cutout = recipe.cutout * self._size // 32
         self._positions = torch.arange(self._size, device=device)
         self._epoch, self._table = -1, torch.empty(0)
-        # One fixed buffer of image, flip, row shift and column shift, which a CUDA graph can read.
-        self._chosen = torch.zeros(4, recipe.batch, dtype=torch.int64, device=device)
+        # One fixed buffer of image, flip, two shifts and the cut-out's corner, which a CUDA graph can read.
+        self._chosen = torch.zeros(6, recipe.batch, dtype=torch.int64, device=device)
 
     def choose(self, step: int) -> None:
         """Make `load` give this step's batch."""
@@ -40,11 +43,16 @@ class Batches:
 
     def load(self) -> tuple[Tensor, Tensor]:
         """Augmented images from 0 to 1, and their labels. A shift repeats the edge."""
-        index, flip, down, right = self._chosen.unsqueeze(-1)
+        index, flip, down, right, top, left = self._chosen.unsqueeze(-1)
         last = self._size - 1
         rows = (self._positions + down).clamp(0, last)
         columns = (torch.where(flip.bool(), last - self._positions, self._positions) + right).clamp(0, last)
         pixels = self._pixels[index[:, :, None], rows[:, :, None], columns[:, None, :]]
+        if self._cutout:
+            cut_rows, cut_columns = (
+                (start <= self._positions) & (self._positions < start + self._cutout) for start in (top, left)
+            )
+            pixels.masked_fill_(cut_rows[:, :, None, None] & cut_columns[:, None, :, None], _GREY)
         return to_unit_range(pixels), self._labels[index[:, 0]]
 
     def _draw(self, epoch: int) -> NDArray[np.int64]:
@@ -59,7 +67,8 @@ class Batches:
             flips = random.integers(2, size=order.shape)
         reach = math.ceil(recipe.shift * self._size / 32)
         shifts = random.integers(-reach, reach + 1, size=(2, *order.shape))
-        return np.stack([order, flips * self._flips, *shifts])
+        corners = random.integers(self._size - self._cutout + 1, size=(2, *order.shape))
+        return np.stack([order, flips * self._flips, *shifts, *corners])
 
     def _balanced_order(self, random: np.random.Generator) -> NDArray[np.int64]:
         """An equal share of the epoch for each class: small ones repeat, and large ones are sampled."""

@@ -49,12 +49,13 @@ def estimate_seconds(training: Training, device: torch.device, scored_images: in
     if device.type == "cpu":  # Here running out of memory kills the process, and no one would record the cause.
         costs = count_costs(training.architecture, len(training.classes), training.images.pixels.shape[1])
         batch = min(batch, max(2, _PROBE_BYTES // costs.activation_bytes))
-    probe, times = replace(training, recipe=training.recipe.model_copy(update={"batch": batch})), [0.0]
+    probe, times = replace(training, recipe=training.recipe.model_copy(update={"batch": batch})), list[float]()
     with training_shared(device), suppress(*FAILURES):
         trainer = Trainer(probe, device)
-        while trainer.done < min(training.steps, 3 if device.type == "cpu" else 12) and sum(times) < 5:
+        while trainer.done < min(training.steps, 6 if device.type == "cpu" else 12) and sum(times) < 5:
             start = time.perf_counter()
             trainer.step()
             synchronise(device)
             times.append(time.perf_counter() - start)
-    return times[-1] / batch * (training.steps * training.recipe.batch + _SCORING_SHARE * scored_images)
+    # The quickest step, as the first few also pay for memory that is new to the process.
+    return min(times, default=0) / batch * (training.steps * training.recipe.batch + _SCORING_SHARE * scored_images)

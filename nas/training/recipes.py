@@ -33,27 +33,34 @@ class Recipe(Value):
     flips: Literal["random", "alternating"] = "random"
     shift: int = 0
     """The largest shift, in pixels of a 32×32 image."""
+    cutout: int = 0
+    """The side of a square that is greyed out of each image (DeVries and Taylor, 2017), in the same pixels."""
     label_smoothing: float = 0
     dropout: float = 0
     fresh_statistics: int = 0
     """The number of images on which BatchNorm's statistics are taken afresh after the last step."""
 
 
+_FAST = Recipe(
+    name="fast",
+    epochs=10,
+    batch=32,
+    optimiser="muon",
+    rate=0.016,
+    momentum=0.6,
+    adam_rate=2e-3,
+    warmup=0.03,
+    initialisation="calibrated",
+    normalise=True,
+    flips="alternating",
+    label_smoothing=0.1,
+    fresh_statistics=640,
+)
+
 RECIPES = {
-    "fast": Recipe(
-        name="fast",
-        epochs=10,
-        batch=32,
-        optimiser="muon",
-        rate=0.016,
-        momentum=0.6,
-        adam_rate=2e-3,
-        warmup=0.03,
-        initialisation="calibrated",
-        normalise=True,
-        flips="alternating",
-        label_smoothing=0.1,
-        fresh_statistics=640,
+    "fast": _FAST,
+    "long": _FAST.model_copy(
+        update={"name": "long", "epochs": 30.0, "shift": 3, "cutout": 8, "weight_decay": 0.03, "adam_rate": 4e-3}
     ),
     "shortnet": Recipe(
         name="shortnet", epochs=200, batch=100, optimiser="adam", rate=1e-3, drops=(0.375, 0.75), drop_factor=0.5
@@ -85,15 +92,16 @@ def choose_recipe(name: str, data: DataInfo, images: int, epochs: float | None =
                 f"--epochs must be above 0, and at most {MAX_EPOCHS:,} and {MAX_STEPS:,} steps, not {epochs:g}."
             )
         recipe = recipe.model_copy(update={"epochs": float(epochs)})
-    return _fit_to_length(recipe, images) if name == "fast" else recipe
+    if name == "fast" and recipe.epochs > 2:  # Only a run that repeats its images can learn them by heart.
+        recipe = recipe.model_copy(update={"shift": 2, "weight_decay": 0.05})
+    return _fit_batch(recipe, images) if recipe.optimiser == "muon" else recipe
 
 
-def _fit_to_length(recipe: Recipe, images: int) -> Recipe:
-    """A short run needs many small steps. Only one that repeats its images needs guarding against learning them."""
+def _fit_batch(recipe: Recipe, images: int) -> Recipe:
+    """A short run needs many small steps."""
     seen = recipe.epochs * images
     growth = 1 if seen <= 36_000 else 2 if seen <= 200_000 else 4
-    fitted = {"batch": recipe.batch * growth, "rate": round(recipe.rate * math.sqrt(growth), 4)}
-    return recipe.model_copy(update=fitted | ({"shift": 2, "weight_decay": 0.05} if recipe.epochs > 2 else {}))
+    return recipe.model_copy(update={"batch": recipe.batch * growth, "rate": round(recipe.rate * math.sqrt(growth), 4)})
 
 
 def steps_per_epoch(recipe: Recipe, images: int) -> int:
