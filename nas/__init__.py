@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from nas.runs.prediction import classify
     from nas.searching.retiming import time_study
     from nas.searching.search import run_search
+    from nas.timing.side_by_side import time_architectures
     from search_spaces.errors import InputError
 
 __version__ = "0.1.0"
@@ -31,6 +32,7 @@ __all__ = [
     "load",
     "run_retrain",
     "run_search",
+    "time_architectures",
     "time_study",
     "write_report",
 ]
@@ -48,6 +50,7 @@ _HOMES = {
     "load": "nas.runs.folder",
     "run_retrain": "nas.retraining.retrain",
     "run_search": "nas.searching.search",
+    "time_architectures": "nas.timing.side_by_side",
     "time_study": "nas.searching.retiming",
     "write_report": "nas.reporting.output",
 }

@@ -1,5 +1,7 @@
+import re
 import threading
 import time
+from pathlib import Path
 
 import pytest
 import torch
@@ -16,6 +18,29 @@ def test_a_larger_network_takes_longer():
     small, large = Timer(CPU, 2, 10, 32).time_together([SMALL, resolve_architecture("shortnet2-43")])
     assert large.ms > 3 * small.ms > 0
     assert large.reference_ms == small.reference_ms
+
+
+def test_architectures_are_timed_against_the_first_without_a_study(cli):
+    status, output = cli("latency", "--arch", "shortnet2-43", "--arch", "compact-tiny", "--latency-batch", 2)
+    slow, quick = map(float, re.findall(r"([\d.]+)×\s*$", output, re.MULTILINE))
+    assert (status, slow) == (0, 1)
+    assert quick > 1
+    assert not Path("studies").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (("--arch", "compact-tiny", "--study", "small"), "not both"),
+        (("--image-size", 64), "goes with --arch"),
+        (("--arch", "compact-tiny", "--image-size", 0), "image size must be"),
+        (("--arch", "compact-tiny", "--image-size", 8), "too small for compact-tiny"),
+        (("--arch", "compact-tinny"), "compact-tiny"),
+    ],
+)
+def test_a_timing_that_cannot_be_meant_is_refused(cli, flags, cause):
+    status, output = cli("latency", *flags)
+    assert status != 0 and cause in output
 
 
 def test_trainings_share_a_device_but_stand_still_while_it_is_timed():
