@@ -56,7 +56,10 @@ def seconds(work: Callable[[], object], device: torch.device, calls: int) -> flo
 
 
 def main(
-    device: str | None = None, rounds: int = 5, compiled: bool = False, archs: str = "baseline-43,shortnet2-43"
+    device: str | None = None,
+    rounds: int = 4,
+    compiled: bool = False,
+    archs: str = "baseline-43,shortnet1-43,shortnet2-43",
 ) -> None:
     chosen = choose_device(device)
     calls = 1 if chosen.type == "cpu" else 20

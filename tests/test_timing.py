@@ -1,16 +1,26 @@
 import re
 import threading
 import time
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
 import torch
+from filelock import Timeout
 
-from nas.devices import choose_device
+import nas
+from nas.devices import choose_device, using_threads
+from nas.runs import run
+from nas.sampling.proposals import Proposer
+from nas.searching import team, trial_runner
+from nas.timing import device_lock
 from nas.timing.device_lock import timing_alone, training_shared
 from nas.timing.measure import Timer
 from search_spaces.errors import InputError
 from search_spaces.presets import resolve_architecture
+from tests.conftest import TINY
 from tests.test_training import CPU, SMALL
 
 
@@ -41,6 +51,41 @@ def test_architectures_are_timed_against_the_first_without_a_study(cli):
 def test_a_timing_that_cannot_be_meant_is_refused(cli, flags, cause):
     status, output = cli("latency", *flags)
     assert status != 0 and cause in output
+
+
+@pytest.fixture
+def is_timing_possible():
+    def ask():
+        with closing(device_lock._locks(CPU)[1]) as users, suppress(Timeout):
+            users.acquire_write(blocking=False)
+            return True
+        return False
+
+    assert ask()
+    return ask
+
+
+@pytest.mark.parametrize(
+    ("owner", "work", "command"),
+    [
+        (Proposer, "propose", partial(nas.run_search, **TINY, trials=2)),
+        (trial_runner, "Trainer", partial(nas.run_search, **TINY, trials=2)),
+        (run, "Trainer", partial(nas.run_retrain, archs=[SMALL], dataset="digits", epochs=0.1, latency_batch=2)),
+    ],
+)
+def test_no_timing_runs_beside_the_work_before_a_training(monkeypatch, is_timing_possible, owner, work, command):
+    original, seen = getattr(owner, work), []
+    monkeypatch.setattr(owner, work, lambda *arguments: seen.append(is_timing_possible()) or original(*arguments))
+    command()
+    assert seen and not any(seen)
+
+
+def test_no_timing_runs_while_a_worker_starts(monkeypatch, is_timing_possible):
+    seen = []
+    monkeypatch.setattr(team, "replace", lambda *a, **k: seen.append(is_timing_possible()) or replace(*a, **k))
+    with using_threads(2):
+        assert len(nas.run_search(**TINY, trials=2, workers=2).study.points) == 2
+    assert seen == [False, False]
 
 
 def test_trainings_share_a_device_but_stand_still_while_it_is_timed():

@@ -15,6 +15,7 @@ from nas.progress import Progress
 from nas.runs.folder import RunFolder
 from nas.runs.inspection import count_with_ptflops, link_weights
 from nas.runs.result import ClassResult, RunResult, RunSettings
+from nas.timing.device_lock import training_shared
 from nas.timing.measure import Timer
 from nas.training.loop import train_and_score
 from nas.training.recipes import count_steps
@@ -49,7 +50,9 @@ class Run:
             progress.say(f"{self.folder.path} is already finished.")
             return result
         try:
-            trainer = Trainer(self.training, device)
+            with training_shared(device):
+                trainer = Trainer(self.training, device)
+                self.folder.resume(trainer)
             result = self._train(trainer, timer, progress)
         except FAILURES as error:
             raise TrainingError(f"{self.architecture.name} failed: {describe_failure(error)}") from error
@@ -57,7 +60,6 @@ class Run:
         return result
 
     def _train(self, trainer: Trainer, timer: Timer, progress: Progress) -> RunResult:
-        self.folder.resume(trainer)
         if trainer.done:
             progress.say(f"Resuming {self.architecture.name} at step {trainer.done:,} of {trainer.training.steps:,}.")
         architecture, info, saved = self.architecture, self.settings.data, time.monotonic()

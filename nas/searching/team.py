@@ -11,7 +11,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -27,6 +27,7 @@ from nas.searching.worker import Worker
 from nas.signals import Stopped, stopping_on_signals
 from nas.study.location import Location
 from nas.study.storage import Storage
+from nas.timing.device_lock import host_shared
 from nas.timing.measure import Timer
 from search_spaces.errors import InputError
 
@@ -46,19 +47,28 @@ def run_team(assignment: Assignment, devices: list[torch.device], progress: Prog
     children: list[subprocess.Popen[bytes]] = []
     stopping, talking = threading.Event(), threading.Lock()
 
+    def start() -> subprocess.Popen[bytes] | None:
+        with talking:
+            if stopping.is_set():
+                return None
+            command, pipe = [sys.executable, "-m", __name__], subprocess.PIPE
+            children.append(subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True))
+            return children[-1]
+
     def supervise(device: torch.device) -> str | None:
         for _ in range(2 * MAX_DEATHS + 1):
-            with talking:
-                if stopping.is_set():
+            with ExitStack() as starting:
+                starting.enter_context(host_shared())  # For the child, which is busy importing and loading.
+                if not (child := start()):
                     return None
-                command = [sys.executable, "-m", __name__]
-                child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
-                children.append(child)
-            with child, suppress(BrokenPipeError):
+                until_ready = starting.pop_all()
+            with until_ready, child, suppress(BrokenPipeError):
                 assert child.stdin and child.stdout
                 os.write(child.stdin.fileno(), pickle.dumps(replace(assignment, device=device)))
                 for line in child.stdout:
                     kind, *arguments = json.loads(line) if line.endswith(b"]\n") else ["cut off"]
+                    if kind == "ready":
+                        until_ready.close()
                     if kind == "failed":
                         raise TrainingError(*arguments)
                     if kind == "ended":
@@ -111,7 +121,9 @@ def _serve() -> None:
             runner = TrialRunner(data.info, data.search_splits(), settings.budget, assignment.device)
             device = assignment.latency_device or assignment.device
             timer = Timer(device, settings.setup.batch, len(data.info.classes), data.info.image_size, parent)
-            parent.send("ended", Worker(storage, runner, timer, assignment.orders, parent).work())
+            worker = Worker(storage, runner, timer, assignment.orders, parent)
+            parent.send("ready")
+            parent.send("ended", worker.work())
     except (InputError, TrainingError, OSError) as error:
         parent.send("failed", str(error))
 

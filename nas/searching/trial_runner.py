@@ -11,6 +11,7 @@ from nas.devices import describe_device
 from nas.progress import Progress
 from nas.study.records import Outcome
 from nas.study.settings import Budget
+from nas.timing.device_lock import training_shared
 from nas.training.loop import estimate_seconds, train_and_score
 from nas.training.trainer import Trainer, Training
 from search_spaces.architecture import Architecture
@@ -30,7 +31,8 @@ class TrialRunner:
         progress: Progress,
         now_and_then: Callable[[], None] = lambda: None,
     ) -> Outcome:
-        trainer = Trainer(self._training(architecture, seed), self.device)
+        with training_shared(self.device):
+            trainer = Trainer(self._training(architecture, seed), self.device)
         task = f"{'Training' if split == 'select' else 'Confirming'} {architecture.name}"
         result = train_and_score(trainer, self._held_back[split], task, progress, now_and_then)
         return Outcome(

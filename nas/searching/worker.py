@@ -21,6 +21,7 @@ from nas.searching.trial_runner import TrialRunner
 from nas.study.front import objective_values
 from nas.study.records import Outcome, State, TimingRecord
 from nas.study.storage import Storage
+from nas.timing.device_lock import host_shared
 from nas.timing.measure import Timer
 from search_spaces.architecture import Architecture
 
@@ -45,7 +46,7 @@ class Worker:
     def work(self) -> str | None:
         """Until the study is done. Returns the reason if that is before it has all its trials."""
         with self._holder.present():
-            while job := self._holder.edit(self._schedule.claim):
+            while job := self._claim():
                 match job:
                     case TrialJob():
                         self._run_trial(job)
@@ -56,6 +57,10 @@ class Worker:
                     case _:
                         time.sleep(_WAIT_SECONDS)
         return self._schedule.ended_early
+
+    def _claim(self) -> Job | bool:
+        with host_shared():  # This is where the sampler works.
+            return self._holder.edit(self._schedule.claim)
 
     def _run_trial(self, job: TrialJob) -> None:
         trial = job.trial

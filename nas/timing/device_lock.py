@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 
 import torch
 from filelock import FileLock, ReadWriteLock, Timeout
@@ -55,6 +55,11 @@ def training_shared(device: torch.device) -> Iterator[Callable[[], float]]:
         with gate:
             users.acquire_read()
         yield give_way
+
+
+def host_shared() -> AbstractContextManager[object]:
+    """For other heavy work on the CPU. One busy core can make a timing on all of them ten times too long."""
+    return training_shared(torch.device("cpu"))
 
 
 def _locks(device: torch.device) -> tuple[FileLock, ReadWriteLock]:
