@@ -12,10 +12,11 @@ from nas.reporting.contents import make_report
 from nas.reporting.output import write_outputs
 from nas.reporting.page import render
 from nas.reporting.verdicts import judge_pins
+from nas.runs.result import RunResult
 from nas.study.records import ConfirmationRecord, Outcome
 from search_spaces.presets import resolve_architecture
 from search_spaces.space import load_space
-from tests.conftest import FIXTURES, TINY, require_program
+from tests.conftest import FIXTURES, ROOT, TINY, require_program
 from tests.test_comparison import IMAGES, seeds_of
 from tests.test_data import noise
 
@@ -52,6 +53,15 @@ def open_page(browser, tmp_path):
     yield show
     page.close()
     assert trouble == []
+
+
+@pytest.mark.parametrize(("name", "trial"), [("reference-compact", 28), ("reference-deep", 9)])
+def test_a_report_in_the_checkout_opens_with_its_command_and_its_test_run(open_page, name, trial):
+    page = open_page((ROOT / "reports" / f"{name}.html").read_text())
+    page.get_by_text(f"python -m nas.retrain --study {name} --trial {trial}").wait_for()
+    page.get_by_role("tab", name="Retrained: test").first.click()
+    (path,) = ROOT.glob(f"studies/{name}/results/*/result.json")
+    page.get_by_role("cell", name=f"{RunResult.read(path).test_error:.2f}", exact=True).wait_for()
 
 
 def with_errors(study, errors):

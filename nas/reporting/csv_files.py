@@ -74,7 +74,7 @@ def _comparison_row(network: Retrained, base: RunResult | None, gap: Difference 
         "compared_with": base and base.name,
         **_interval("difference", gap.mean if gap else None, gap.margin if gap else None),
         "beyond_noise": gap.is_clear if gap else None,
-        "latency_ms": network.latency,
+        "latency_ms": network.latency and round(network.latency, 4),
         "latency_setup": setup.label,
         "params": run.params,
         "macs": run.macs,
