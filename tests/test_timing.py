@@ -11,6 +11,7 @@ import torch
 from filelock import Timeout
 
 import nas
+from nas.data import loading
 from nas.devices import choose_device, using_threads
 from nas.runs import run
 from nas.sampling.proposals import Proposer
@@ -22,6 +23,9 @@ from search_spaces.errors import InputError
 from search_spaces.presets import resolve_architecture
 from tests.conftest import TINY
 from tests.test_training import CPU, SMALL
+
+SEARCH = partial(nas.run_search, **TINY, trials=2)
+RETRAIN = partial(nas.run_retrain, archs=[SMALL], dataset="digits", epochs=0.1, latency_batch=2)
 
 
 def test_a_larger_network_takes_longer():
@@ -68,9 +72,13 @@ def is_timing_possible():
 @pytest.mark.parametrize(
     ("owner", "work", "command"),
     [
-        (Proposer, "propose", partial(nas.run_search, **TINY, trials=2)),
-        (trial_runner, "Trainer", partial(nas.run_search, **TINY, trials=2)),
-        (run, "Trainer", partial(nas.run_retrain, archs=[SMALL], dataset="digits", epochs=0.1, latency_batch=2)),
+        (loading, "list_digits", SEARCH),
+        (loading.Data, "search_splits", SEARCH),
+        (Proposer, "propose", SEARCH),
+        (trial_runner, "Trainer", SEARCH),
+        (loading, "list_digits", RETRAIN),
+        (loading.Data, "all_training_images", RETRAIN),
+        (run, "Trainer", RETRAIN),
     ],
 )
 def test_no_timing_runs_beside_the_work_before_a_training(monkeypatch, is_timing_possible, owner, work, command):

@@ -27,6 +27,7 @@ from nas.study.hosts import only_host
 from nas.study.records import RunRecord
 from nas.study.snapshot import Study
 from nas.study.storage import open_study
+from nas.timing.device_lock import host_shared
 from nas.timing.measure import Timer
 from nas.timing.setup import choose_batch
 from nas.training.loop import estimate_seconds
@@ -60,12 +61,13 @@ def run_retrain(*, progress: Progress = SILENT, **options: Any) -> Retraining:
             stack.enter_context(only_host(storage.location))
         study = storage.read() if storage else None
         architectures = request.choose_architectures(study)
-        data = _load_data(request, study, progress)
-        batch = choose_batch(request.latency_batch, study.settings.setup if study else None)
-        timer = Timer(latency_device, batch, len(data.info.classes), data.info.image_size, progress)
         usual_home = study.location.folder / RUNS if study else RUNS
         home = Path(request.out or usual_home).expanduser()
-        runs = _plan_runs(request, architectures, data, home)
+        with host_shared():
+            data = _load_data(request, study, progress)
+            runs = _plan_runs(request, architectures, data, home)
+        batch = choose_batch(request.latency_batch, study.settings.setup if study else None)
+        timer = Timer(latency_device, batch, len(data.info.classes), data.info.image_size, progress)
         _announce(runs, device, progress)
 
         finished, failures = {}, []

@@ -26,6 +26,7 @@ from nas.study.location import Location, Server
 from nas.study.settings import MAX_TRIALS, StudySettings
 from nas.study.snapshot import Study
 from nas.study.storage import Storage
+from nas.timing.device_lock import host_shared
 from nas.timing.measure import Timer
 from nas.timing.setup import choose_batch
 from search_spaces.errors import InputError
@@ -55,10 +56,11 @@ def run_search(*, progress: Progress = SILENT, **options: Any) -> SearchResult:
     devices = _devices(request, progress)
     latency_device = choose_device(request.latency_device) if request.latency_device else None
 
-    data = load_data(source, progress)
+    with host_shared():
+        data = load_data(source, progress)
+        splits = data.search_splits()
     batch = choose_batch(request.latency_batch, stored.setup if stored else None)
     timer = Timer(latency_device or devices[0], batch, len(data.info.classes), data.info.image_size, progress)
-    splits = data.search_splits()
     measuring = request.measuring(space, data.info, splits, devices[0], timer.setup, stored)
     settings = StudySettings.parse(choices | measuring | {"source": source}, "The options")
     runner, proposer = TrialRunner(data.info, splits, settings.budget, devices[0]), Proposer(settings)

@@ -23,7 +23,7 @@ def timing_alone(device: torch.device, progress: Progress = SILENT) -> Iterator[
             users.acquire_write(_PATIENCE_SECONDS)
         except Timeout:
             progress.say(
-                f"Waiting to time until your other training on {device} pauses. If it is suspended, resume or end it."
+                f"Waiting to time until your other command on {device} pauses. If it is suspended, resume or end it."
             )
             users.acquire_write()
         yield
