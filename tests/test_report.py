@@ -55,13 +55,20 @@ def open_page(browser, tmp_path):
     assert trouble == []
 
 
-@pytest.mark.parametrize(("name", "trial"), [("reference-compact", 28), ("reference-deep", 9)])
-def test_a_report_in_the_checkout_opens_with_its_command_and_its_test_run(open_page, name, trial):
+@pytest.mark.parametrize(
+    ("name", "trial", "networks"),
+    [("reference-connectivity", 28, 5), ("reference-compact", 28, 1), ("reference-deep", 9, 1)],
+)
+def test_a_report_in_the_checkout_opens_with_its_command_and_its_test_runs(open_page, name, trial, networks):
     page = open_page((ROOT / "reports" / f"{name}.html").read_text())
     page.get_by_text(f"python -m nas.retrain --study {name} --trial {trial}").wait_for()
     page.get_by_role("tab", name="Retrained: test").first.click()
-    (path,) = ROOT.glob(f"studies/{name}/results/*/result.json")
-    page.get_by_role("cell", name=f"{RunResult.read(path).test_error:.2f}", exact=True).wait_for()
+    runs = [RunResult.read(path) for path in ROOT.glob(f"studies/{name}/results/*/result.json")]
+    names = {run.name for run in runs}
+    assert len(names) == networks
+    for network in names:
+        errors = [run.test_error for run in runs if run.name == network]
+        page.get_by_role("row", name=f"{network} {len(errors)} {sum(errors) / len(errors):.2f}").wait_for()
 
 
 def with_errors(study, errors):
