@@ -49,6 +49,7 @@ def write_trials(study: Study) -> None:
             "latency_setup": study.setup.label,
         }
 
+    study.location.claim_folder()
     write_whole(study.location.table, _as_csv([row(point) for point in study.points]))
 
 

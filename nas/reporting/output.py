@@ -20,4 +20,5 @@ def write_report(study: str | None = None, *, storage: str | None = None) -> Pat
 
 def write_outputs(study: Study) -> None:
     write_trials(study)
+    study.location.claim_folder()
     write_whole(study.location.report, render(make_report(study)))

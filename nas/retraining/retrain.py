@@ -61,13 +61,15 @@ def run_retrain(*, progress: Progress = SILENT, **options: Any) -> Retraining:
             stack.enter_context(only_host(storage.location))
         study = storage.read() if storage else None
         architectures = request.choose_architectures(study)
-        usual_home = study.location.folder / RUNS if study else RUNS
+        usual_home = study.location.runs if study else RUNS
         home = Path(request.out or usual_home).expanduser()
         with host_shared():
             data = _load_data(request, study, progress)
             runs = _plan_runs(request, architectures, data, home)
         batch = choose_batch(request.latency_batch, study.settings.setup if study else None)
         timer = Timer(latency_device, batch, len(data.info.classes), data.info.image_size, progress)
+        if study and not request.out:
+            study.location.claim_folder()
         _announce(runs, device, progress)
 
         finished, failures = {}, []

@@ -2,8 +2,10 @@
 
 import json
 import math
+import uuid
 from collections.abc import Callable, Mapping
 from contextlib import closing
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,8 +14,9 @@ from optuna.distributions import BaseDistribution
 from optuna.study import StudyDirection
 from optuna.trial import TrialState, create_trial
 
+from nas.files import write_whole
 from nas.study.database import Database, PostgreSQL, SQLite
-from nas.study.location import DATABASE, STUDIES, Location, Server
+from nas.study.location import SHIPPED, STUDIES, Location, Server
 from nas.study.queries import StoredTrial, study_attributes, trials_from
 from nas.study.quiet import quiet_optuna
 from nas.study.records import OPTUNA_STATES, RECORD_TYPES, Candidate, Outcome, Record, State, Trial
@@ -21,13 +24,11 @@ from nas.study.settings import StudySettings
 from nas.study.snapshot import Study
 from search_spaces.errors import InputError, suggest
 
-_SHIPPED = ("reference-connectivity", "reference-compact", "reference-deep")
-"""Studies that come with the checkout must be named, so that a user's only study is still found."""
 _STATE_NAMES = {state: name for name, state in OPTUNA_STATES.items()}
 
 
 class Storage:
-    """Opening one creates nothing. `settle` does."""
+    """Opening one creates no study. `settle` does."""
 
     def __init__(self, location: Location) -> None:
         self.location = location
@@ -37,6 +38,7 @@ class Storage:
         self._settings: StudySettings | None = None
         self._snapshot: Study | None = None
         self._settings_json, self._last_row = "", 0
+        self._has_owner = False
 
     def close(self) -> None:
         self.database.close()
@@ -49,6 +51,8 @@ class Storage:
                 return None
             return self._settings
 
+        if self.location.example:
+            self.database.locked(self._copy_example)
         return self.database.locked(read) if self.location.server or self.location.database.exists() else None
 
     def settle(self, decide: Callable[[StudySettings | None], StudySettings]) -> StudySettings:
@@ -79,6 +83,8 @@ class Storage:
             self._catch_up()
             self._catch_up_on_trials()
             assert self._settings is not None
+            if self.location.server and not self._has_owner:
+                self.location, self._has_owner = replace(self.location, owner=self._owner()), True
             # Keeping an unchanged one keeps all that has been worked out from it.
             self._snapshot = self._snapshot or Study(
                 self.location, self._settings, list(self._trials.values()), list(self._records.values())
@@ -125,14 +131,30 @@ class Storage:
     def write_note(self, name: str, value: Any) -> None:
         self.database.optuna.set_study_system_attr(self._id, name, value)
 
+    def _copy_example(self) -> None:
+        if (example := self.location.example) and not self.location.database.exists():
+            write_whole(self.location.database, example.read_bytes())
+
+    def _owner(self) -> str:
+        """Kept in the study, because one server has many addresses, and on a cluster a new one with every job."""
+        if not (owner := self.read_note("owner")):
+            self.write_note("owner", owner := uuid.uuid4().hex[:8])
+        return str(owner)
+
     @cached_property
     def _id(self) -> int:
-        return self.database.optuna.get_study_id_from_name(self.location.name)
+        """Raises KeyError before the study has begun."""
+        name = self.location.name
+        # A file that was copied or renamed still has its study under the name that it began with.
+        if not self.location.server and (names := _names_in(self.database)) and name not in names:
+            name = names[-1]
+        return self.database.optuna.get_study_id_from_name(name)
 
     @cached_property
     def _study(self) -> optuna.Study:
         sampler = optuna.samplers.RandomSampler()  # Never asked: see `proposals`.
-        return optuna.load_study(study_name=self.location.name, storage=self.database.optuna, sampler=sampler)
+        name = self.database.optuna.get_study_name_from_id(self._id)
+        return optuna.load_study(study_name=name, storage=self.database.optuna, sampler=sampler)
 
     def _catch_up(self) -> None:
         """Read the settings, and the records that have been added since the last time."""
@@ -162,7 +184,7 @@ def open_study(name: str | None, storage: str | None = None) -> closing[Storage]
     if name is not None:
         Location(name)
     names = _study_names(server)
-    own = [each for each in names if each not in _SHIPPED]
+    own = [each for each in names if each not in SHIPPED]  # So that a user's only study is still found.
     if name is None and len(own) != 1:
         raise InputError(
             f"Say which study with --study. {suggest('', names)}"
@@ -181,10 +203,15 @@ def open_study(name: str | None, storage: str | None = None) -> closing[Storage]
 
 def _study_names(server: Server | None) -> list[str]:
     if server is None:
-        return sorted(path.parent.name for path in STUDIES.glob(f"*/{DATABASE}"))
+        return Location.local_names()
     with closing(PostgreSQL(server)) as database:
-        studies = database.locked(lambda: database.optuna.get_all_studies())
-    return sorted(study.study_name for study in studies if "settings" in study.user_attrs)
+        return sorted(_names_in(database))
+
+
+def _names_in(database: Database) -> list[str]:
+    """Of this program's studies, the oldest first."""
+    studies = database.locked(lambda: database.optuna.get_all_studies())
+    return [study.study_name for study in studies if "settings" in study.user_attrs]
 
 
 def _parse_trial(stored: StoredTrial) -> Trial:
