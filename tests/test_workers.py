@@ -64,8 +64,8 @@ def test_a_failed_trial_is_recorded_and_the_search_goes_on():
 
 
 def test_several_failures_in_a_row_stop_the_search():
-    with pytest.raises(TrainingError, match=r"5 trainings in a row.*broken"):
-        run_stubbed(20, runner=raising(RuntimeError("broken")))
+    with pytest.raises(TrainingError, match=r"5 trainings in a row.*diverged"):
+        run_stubbed(20, runner=raising(TrainingError("diverged")))
     assert states(read()) == ["failed"] * 5
 
 

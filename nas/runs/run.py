@@ -10,7 +10,7 @@ import torch
 from nas import __version__
 from nas.data.images import Images
 from nas.devices import describe_device
-from nas.errors import FAILURES, TrainingError, describe_failure
+from nas.errors import TrainingError, out_of_memory_as_training_error
 from nas.progress import Progress
 from nas.runs.folder import RunFolder
 from nas.runs.inspection import count_with_ptflops, link_weights
@@ -50,12 +50,13 @@ class Run:
             progress.say(f"{self.folder.path} is already finished.")
             return result
         try:
-            with training_shared(device):
-                trainer = Trainer(self.training, device)
-                self.folder.resume(trainer)
-            result = self._train(trainer, timer, progress)
-        except FAILURES as error:
-            raise TrainingError(f"{self.architecture.name} failed: {describe_failure(error)}") from error
+            with out_of_memory_as_training_error():
+                with training_shared(device):
+                    trainer = Trainer(self.training, device)
+                    self.folder.resume(trainer)
+                result = self._train(trainer, timer, progress)
+        except TrainingError as error:
+            raise TrainingError(f"{self.architecture.name} failed: {error}") from error
         self.folder.finish(trainer.model, result)
         return result
 

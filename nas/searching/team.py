@@ -10,6 +10,7 @@ import pickle
 import subprocess
 import sys
 import threading
+import traceback
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
@@ -71,6 +72,8 @@ def run_team(assignment: Assignment, devices: list[torch.device], progress: Prog
                         until_ready.close()
                     if kind == "failed":
                         raise TrainingError(*arguments)
+                    if kind == "crashed":
+                        raise RuntimeError(f"A worker on {device} crashed.\n{arguments[0]}")
                     if kind == "ended":
                         return str(arguments[0] or "") or None
                     if kind in ("say", "advance", "front"):
@@ -126,6 +129,8 @@ def _serve() -> None:
             parent.send("ended", worker.work())
     except (InputError, TrainingError, OSError) as error:
         parent.send("failed", str(error))
+    except Exception:  # Were it just to die, another would be started, and the trial be blamed in the end.
+        parent.send("crashed", traceback.format_exc())
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import time
 
-from nas.errors import FAILURES, describe_failure
+from nas.errors import TrainingError, out_of_memory_as_training_error
 from nas.progress import Progress
 from nas.searching.schedule import closing_round, untimed
 from nas.study.front import Point
@@ -18,9 +18,10 @@ def complete_timings(storage: Storage, timer: Timer, progress: Progress) -> bool
 
     def attempt(what: str, points: list[Point], round_number: int) -> bool:
         try:
-            pairs = zip(points, timer.time_together([point.architecture for point in points]), strict=True)
-        except FAILURES as error:
-            progress.say(f"Could not time {what}: {describe_failure(error)}")
+            with out_of_memory_as_training_error():
+                pairs = zip(points, timer.time_together([point.architecture for point in points]), strict=True)
+        except TrainingError as error:
+            progress.say(f"Could not time {what}: {error}")
             return False
         storage.append(*(TimingRecord(key=p.key, setup=setup, timing=t, round=round_number) for p, t in pairs))
         return True

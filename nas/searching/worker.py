@@ -9,7 +9,7 @@ from typing import Literal
 import torch
 
 from nas.devices import using_threads
-from nas.errors import FAILURES, TrainingError, describe_failure
+from nas.errors import TrainingError, out_of_memory_as_training_error
 from nas.progress import Progress
 from nas.reporting.csv_files import write_trials
 from nas.reporting.tables import describe_point, front_rows
@@ -65,9 +65,10 @@ class Worker:
     def _run_trial(self, job: TrialJob) -> None:
         trial = job.trial
         try:
-            latency = self._latency(trial.candidate.key, trial.candidate.architecture)
-        except FAILURES as error:
-            return self._end_trial(job, "failed", Outcome(failure=f"while timing: {describe_failure(error)}"))
+            with out_of_memory_as_training_error():
+                latency = self._latency(trial.candidate.key, trial.candidate.architecture)
+        except TrainingError as error:
+            return self._end_trial(job, "failed", Outcome(failure=f"while timing: {error}"))
         limit = self._settings.limits.latency
         if limit and latency > limit and trial.candidate.key not in {pin.key for pin in self._settings.pins}:
             return self._end_trial(job, "rejected", Outcome(failure=f"{latency:g} ms is over --max-latency"))
@@ -116,10 +117,10 @@ class Worker:
 
     def _train(self, architecture: Architecture, seed: int, split: Literal["select", "confirm"]) -> Outcome:
         try:
-            with using_threads(self._threads()):
+            with out_of_memory_as_training_error(), using_threads(self._threads()):
                 return self._runner.run(architecture, seed, split, self._progress, self._share_cores)
-        except FAILURES as error:
-            return Outcome(failure=describe_failure(error))
+        except TrainingError as error:
+            return Outcome(failure=str(error))
 
     def _threads(self) -> int:
         return max(1, self._cores // max(self._orders.workers, self._holder.neighbours))

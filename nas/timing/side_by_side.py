@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from nas.devices import choose_device
-from nas.errors import FAILURES, TrainingError, describe_failure
+from nas.errors import TrainingError, out_of_memory_as_training_error
 from nas.progress import SILENT, Progress
 from nas.timing.measure import Timer
 from nas.timing.setup import Setup, choose_batch
@@ -26,7 +26,8 @@ def time_architectures(
         count_costs(architecture, num_classes, image_size)
     timer = Timer(choose_device(latency_device), choose_batch(latency_batch, None), num_classes, image_size, progress)
     try:
-        timings = timer.time_together(architectures)
-    except FAILURES as error:
-        raise TrainingError(f"The timing failed: {describe_failure(error)}") from error
+        with out_of_memory_as_training_error():
+            timings = timer.time_together(architectures)
+    except TrainingError as error:
+        raise TrainingError(f"The timing failed: {error}") from error
     return {each.name: timing.ms for each, timing in zip(architectures, timings, strict=True)}, timer.setup

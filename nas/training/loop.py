@@ -9,7 +9,7 @@ import torch
 
 from nas.data.images import Images
 from nas.devices import synchronise
-from nas.errors import FAILURES, TrainingError
+from nas.errors import TrainingError, out_of_memory_as_training_error
 from nas.progress import Progress
 from nas.scores import Score
 from nas.timing.device_lock import training_shared
@@ -50,7 +50,7 @@ def estimate_seconds(training: Training, device: torch.device, scored_images: in
         costs = count_costs(training.architecture, len(training.classes), training.images.pixels.shape[1])
         batch = min(batch, max(2, _PROBE_BYTES // costs.activation_bytes))
     probe, times = replace(training, recipe=training.recipe.model_copy(update={"batch": batch})), list[float]()
-    with training_shared(device), suppress(*FAILURES):
+    with training_shared(device), suppress(TrainingError), out_of_memory_as_training_error():
         trainer = Trainer(probe, device)
         while trainer.done < min(training.steps, 6 if device.type == "cpu" else 12) and sum(times) < 5:
             start = time.perf_counter()
