@@ -7,6 +7,7 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pytest
+import safetensors.torch
 import torch
 from PIL import Image
 
@@ -35,6 +36,15 @@ STORED_RUN = FIXTURES / "format-1" / "run"
 def error_of(model, images):
     answers = model(to_unit_range(torch.from_numpy(images.pixels))).argmax(1).numpy()
     return 100 * np.mean(answers != images.labels)
+
+
+def cut_off(content):
+    return content[:-50]
+
+
+def zero_the_end(content):
+    """As a copy that reserved its space and was then stopped."""
+    return content[: len(content) // 2].ljust(len(content), b"\0")
 
 
 class Interrupter(nas.Progress):
@@ -71,9 +81,10 @@ def test_a_resumed_run_ends_with_the_same_weights(interrupted, tmp_path, cli):
     assert not list(interrupted.glob("checkpoint*"))
 
 
-def test_a_cut_off_checkpoint_is_named_and_kept(interrupted):
+@pytest.mark.parametrize("damage", [cut_off, zero_the_end])
+def test_a_damaged_checkpoint_is_named_and_kept(interrupted, damage):
     checkpoint = interrupted / "checkpoint.safetensors"
-    checkpoint.write_bytes(checkpoint.read_bytes()[:-50])
+    checkpoint.write_bytes(damage(checkpoint.read_bytes()))
     with pytest.raises(nas.InputError, match=r"checkpoint\.safetensors is .*cut off"):
         nas.run_retrain(**SMALL, out=interrupted)
     with pytest.raises(nas.InputError, match="no finished run"):
@@ -95,6 +106,41 @@ def test_a_result_without_its_weights_does_not_pass_for_a_finished_run(tmp_path)
     (tmp_path / "run/model.safetensors").unlink()
     with pytest.raises(nas.InputError, match="but not its weights"):
         nas.run_retrain(**SMALL | {"epochs": 0.1}, out="run")
+
+
+@pytest.mark.parametrize(
+    ("file", "damage", "message"),
+    [
+        ("model.safetensors", cut_off, "cut off"),
+        ("model.safetensors", lambda _: b"", "cut off"),
+        ("model.safetensors", zero_the_end, "checksum is wrong"),
+        ("model.safetensors", lambda _: safetensors.torch.save({"other": torch.ones(1)}), "it has no"),
+        ("result.json", cut_off, "malformed"),
+        ("architecture.json", cut_off, "malformed"),
+        ("architecture.json", lambda _: resolve_architecture("compact-tiny").to_json().encode(), "not the architec"),
+    ],
+)
+def test_a_damaged_run_is_named_and_kept_and_never_passes_for_finished(file, damage, message):
+    options = SMALL | {"epochs": 0.1, "out": "run"}
+    nas.run_retrain(**options)
+    (path := Path("run", file)).write_bytes(damaged := damage(path.read_bytes()))
+    for use in (lambda: nas.run_retrain(**options), lambda: nas.load("run")):
+        with pytest.raises(nas.InputError, match=f"{file} .*{message}"):
+            use()
+    assert path.read_bytes() == damaged
+
+
+def test_another_runs_result_does_not_pass_for_this_ones():
+    first, second = nas.run_retrain(**SMALL | {"epochs": 0.1}, seeds=2).runs
+    shutil.copy(first / "result.json", second)
+    with pytest.raises(nas.InputError, match=r"seed1.result\.json is from a run that differs in: seed"):
+        nas.run_retrain(**SMALL | {"epochs": 0.1}, seeds=2)
+
+
+def test_a_bug_while_resuming_is_not_blamed_on_the_checkpoint(interrupted, monkeypatch):
+    monkeypatch.setattr("nas.training.trainer.Trainer.restore", lambda *_: torch.ones(2) + torch.ones(3))
+    with pytest.raises(RuntimeError, match="must match the size"):
+        nas.run_retrain(**SMALL, out=interrupted)
 
 
 def test_a_network_that_fails_costs_the_others_nothing(monkeypatch, tmp_path):

@@ -1,25 +1,21 @@
 """A run's folder: what it holds, who may write to it, and loading the model from it."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import safetensors.torch
 from filelock import FileLock
-from safetensors import SafetensorError
-from torch import Tensor
 
 from nas.files import write_whole
 from nas.network.builder import build
 from nas.network.classifier import Classifier
 from nas.runs.result import RunResult, RunSettings
+from nas.runs.tensor_files import load_tensors, save_tensors
 from nas.training.trainer import Trainer
 from search_spaces.architecture import Architecture
-from search_spaces.documents import FORMAT
 from search_spaces.errors import InputError
 
 _PLAIN_NAMES = {"key": "architecture", "scored_on": "the images scored"}
+_RESTORE = "Copy it again, or remove the run's folder and retrain."
 
 
 @dataclass(frozen=True)
@@ -27,18 +23,16 @@ class RunFolder:
     path: Path
 
     def check_free(self, settings: RunSettings) -> None:
-        """Refuse a folder that holds anything but this same run."""
+        """Refuse a folder that holds anything but this same run, or holds it damaged."""
         if self._settings.exists():
-            stored = RunSettings.read(self._settings)
-            if other := [name for name, value in stored if value != getattr(settings, name)]:
-                differing = ", ".join(_PLAIN_NAMES.get(name, name) for name in other)
+            if differing := _differences(settings, RunSettings.read(self._settings)):
                 raise InputError(
                     f"{self.path} holds a run that differs in: {differing}. Give another --out, or remove it."
                 )
-            if self._result.exists() and not self._model.exists():
-                raise InputError(
-                    f"{self.path} holds a run's result, but not its weights. Give another --out, or remove it."
-                )
+            if result := self.finished():
+                if differing := _differences(settings, result):
+                    raise InputError(f"{self._result} is from a run that differs in: {differing}. {_RESTORE}")
+                self._load_model(result)
         elif self.path.is_file() or any(not entry.name.startswith(".") for entry in self.path.glob("*")):
             raise InputError(f"{self.path} is not empty, and holds no run. Give another --out.")
 
@@ -53,18 +47,18 @@ class RunFolder:
             write_whole(self._architecture, architecture.to_json())
 
     def finished(self) -> RunResult | None:
+        """`check_free` and `load_model` see to it that the weights are whole."""
         return RunResult.read(self._result) if self._result.exists() else None
 
     def save_checkpoint(self, trainer: Trainer) -> None:
-        _save(self._checkpoint, trainer.checkpoint())
+        save_tensors(self._checkpoint, trainer.checkpoint())
 
     def resume(self, trainer: Trainer) -> None:
         if self._checkpoint.exists():
-            with _reading(self._checkpoint, "Remove it to train from the start."):
-                trainer.restore(safetensors.torch.load(self._checkpoint.read_bytes()))
+            trainer.restore(load_tensors(self._checkpoint, trainer.checkpoint(), "Remove it to train from the start."))
 
     def finish(self, model: Classifier, result: RunResult) -> None:
-        _save(self._model, model.state_dict())
+        save_tensors(self._model, model.state_dict())
         write_whole(self._result, result.model_dump_json(indent=2))  # Last: it says that the rest is there.
         self._checkpoint.unlink(missing_ok=True)
 
@@ -76,10 +70,18 @@ class RunFolder:
                 else "Give the folder that retrain printed."
             )
             raise InputError(f"{self.path} holds no finished run. {cure}")
+        return self._load_model(result)
+
+    def _load_model(self, result: RunResult) -> Classifier:
+        if not self._model.exists():
+            raise InputError(f"{self.path} holds a run's result, but not its weights. {_RESTORE}")
+        if (architecture := Architecture.read(self._architecture)).key != result.key:
+            raise InputError(f"{self._architecture} is not the architecture that was trained. {_RESTORE}")
         classes, size = result.data.classes, result.data.image_size
-        model = Classifier(build(Architecture.read(self._architecture), len(classes), size), classes, size)
-        with _reading(self._model, "Copy it again, or retrain into another folder."):
-            model.load_state_dict(safetensors.torch.load(self._model.read_bytes()))
+        model = Classifier(build(architecture, len(classes), size), classes, size)
+        weights = load_tensors(self._model, model.state_dict(), _RESTORE)
+        if model.load_state_dict(weights, strict=False).unexpected_keys:
+            raise InputError(f"{self._model} has the weights of a larger network. {_RESTORE}")
         return model.eval()
 
     @property
@@ -108,15 +110,5 @@ def load(run_dir: str | Path) -> Classifier:
     return RunFolder(Path(run_dir).expanduser()).load_model()
 
 
-def _save(path: Path, tensors: Mapping[str, Tensor]) -> None:
-    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    write_whole(path, safetensors.torch.save(plain, {"format": "pt", "nas_format": str(FORMAT)}))
-
-
-@contextmanager
-def _reading(path: Path, cure: str) -> Iterator[None]:
-    try:
-        yield
-    except (SafetensorError, FileNotFoundError, KeyError, RuntimeError) as error:
-        cause = str(error).partition("\n")[0]
-        raise InputError(f"{path} is missing, cut off or not this run's ({cause}). {cure}") from None
+def _differences(settings: RunSettings, stored: RunSettings) -> str:
+    return ", ".join(_PLAIN_NAMES.get(name, name) for name, value in settings if value != getattr(stored, name))
