@@ -49,16 +49,16 @@ def _side_by_side(archs: list[str], size: int, device: str | None, batch: int | 
 
 def _time_study(study: str | None, storage: str | None, device: str | None, batch: int | None) -> None:
     from nas.reporting.tables import front_rows
+    from nas.searching.retiming import time_and_report
 
     with showing_progress() as progress:
-        timed, setup = nas.time_study(
-            study, latency_device=device, latency_batch=batch, storage=storage, progress=progress
-        )
+        timed, setup, report = time_and_report(study, device, batch, storage, progress)
     print_table(
         f"The front on {setup.label}: short-run validation errors on {timed.settings.data.label}",
         front_rows(timed, setup),
     )
-    say(f"Report: {timed.location.report}")
+    if report:
+        say(f"Report: {report}")
 
 
 if __name__ == "__main__":

@@ -85,7 +85,9 @@ def search(
         say("There is no front: no trial is both within the limits and better than guessing.")
     for verdict in judge_pins(done):
         say(verdict.text)
-    say(f"\nReport: {done.location.report}")
+    say()
+    if result.report:
+        say(f"Report: {result.report}")
     if done.front:
         knee = pick(done.front, done.settings.objectives, "knee")
         say(f"Retrain the knee of the front, {knee.name}: {done.location.retrain_command(knee.trial.number)}")

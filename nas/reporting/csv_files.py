@@ -20,7 +20,7 @@ from nas.timing.setup import Setup
 from search_spaces.wiring import count_links
 
 
-def write_trials(study: Study) -> None:
+def write_trials(study: Study) -> Path:
     front, confirmed, settings = set(study.front), confirmed_scores(study), study.settings
 
     def row(point: Point) -> dict[str, Any]:
@@ -50,18 +50,19 @@ def write_trials(study: Study) -> None:
         }
 
     study.location.claim_folder()
-    write_whole(study.location.table, _as_csv([row(point) for point in study.points]))
+    write_whole(path := study.location.table, _as_csv([row(point) for point in study.points]))
+    return path
 
 
-def write_comparison(group: Sequence[Retrained], folder: Path) -> Path:
-    """As comparison.csv, or under the next free number if that holds another comparison."""
+def write_comparison(group: Sequence[Retrained], wanted: Path) -> Path:
+    """As `wanted`, or under the next free number if that holds another comparison."""
     setup = group[0].first.latency_setup
     text = _as_csv(
         [_comparison_row(each, base, gap, setup) for each in group for base, gap in each.differences or [(None, None)]]
     )
-    path, numbers = folder / "comparison.csv", count(2)
+    path, numbers = wanted, count(2)
     while path.exists() and path.read_bytes() != text.encode():
-        path = folder / f"comparison-{next(numbers)}.csv"
+        path = wanted.with_stem(f"{wanted.stem}-{next(numbers)}")
     write_whole(path, text)
     return path
 

@@ -3,6 +3,7 @@
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from nas.errors import TrainingError
 from nas.files import safe_name
 from nas.progress import SILENT, Progress
 from nas.reporting.csv_files import write_comparison
-from nas.reporting.output import write_outputs
+from nas.reporting.output import try_writing, write_outputs
 from nas.reporting.retrained import Retrained, compare_runs
 from nas.retraining.request import RetrainRequest
 from nas.runs.folder import RunFolder
@@ -47,6 +48,7 @@ class Retraining:
     comparison: Path | None
     """The CSV file of errors and differences, where there was more than one run."""
     report: Path | None
+    """The study's. Like `comparison`, it is None if it could not be written."""
 
 
 def run_retrain(*, progress: Progress = SILENT, **options: Any) -> Retraining:
@@ -86,13 +88,14 @@ def run_retrain(*, progress: Progress = SILENT, **options: Any) -> Retraining:
                 storage.append(RunRecord(result=result))
         results = {run.folder.path: finished[run.folder.path] for run in runs if run.folder.path in finished}
         networks = compare_runs(list(results.values()), study.settings.pins if study else ())
-        comparison = write_comparison(networks, home) if len(results) > 1 else None
-        if storage:
-            write_outputs(storage.read())
+        table, comparison = home / "comparison.csv", None
+        if len(results) > 1:
+            comparison = try_writing(table, partial(write_comparison, networks, table), progress)
+        report = write_outputs(storage.read(), progress) if storage else None
     if failures:
         others = f" The other runs are finished, in {home}." if results else ""
         raise TrainingError(f"{'; '.join(dict.fromkeys(map(str, failures)))}.{others}") from failures[0]
-    return Retraining(results, networks, comparison, study.location.report if study else None)
+    return Retraining(results, networks, comparison, report)
 
 
 def _as_claimed(runs: Sequence[Run], progress: Progress) -> Generator[Run, None, None]:

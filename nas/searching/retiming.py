@@ -1,5 +1,7 @@
 """Timing a study again after its search: on another machine, or at another batch size."""
 
+from pathlib import Path
+
 from nas.devices import choose_device
 from nas.progress import SILENT, Progress
 from nas.reporting.output import write_outputs
@@ -20,11 +22,18 @@ def time_study(
     progress: Progress = SILENT,
 ) -> tuple[Study, Setup]:
     """Time a study's architectures here. It needs no weights and no data."""
+    return time_and_report(study, latency_device, latency_batch, storage, progress)[:2]
+
+
+def time_and_report(
+    study: str | None, latency_device: str | None, latency_batch: int | None, storage: str | None, progress: Progress
+) -> tuple[Study, Setup, Path | None]:
+    """Also gives the report's path, if it could be written."""
     device = choose_device(latency_device)
     with open_study(study, storage) as opened, only_host(opened.location):
         settings = opened.read().settings
         batch = choose_batch(latency_batch, settings.setup)
         timer = Timer(device, batch, len(settings.data.classes), settings.data.image_size, progress)
         complete_timings(opened, timer, progress)
-        write_outputs(timed := opened.read())
-        return timed, timer.setup
+        timed = opened.read()
+        return timed, timer.setup, write_outputs(timed, progress)

@@ -4,6 +4,7 @@ import math
 import time
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 from random import Random
 from typing import Any
 
@@ -42,6 +43,8 @@ class SearchResult:
     study: Study
     ended_early: str | None
     """Why the study has fewer trials than were asked for, if it does."""
+    report: Path | None
+    """None if it could not be written."""
 
 
 def run_search(*, progress: Progress = SILENT, **options: Any) -> SearchResult:
@@ -84,15 +87,15 @@ def run_search(*, progress: Progress = SILENT, **options: Any) -> SearchResult:
                     Assignment(location, source, orders, devices[0], latency_device), devices, progress
                 )
         except TrainingError:
-            write_outputs(storage.read())
+            write_outputs(storage.read(), progress)
             raise
         if is_open_ended:  # So that a later --confirm does not set more trials going.
             reached = {"trials": max(1, len(storage.read().trials))}
             storage.settle(lambda stored: (stored or settings).model_copy(update=reached))
-        write_outputs(study := storage.read())
+        report = write_outputs(study := storage.read(), progress)
     if all(trial.state == "failed" for trial in study.trials) and study.trials and (last := study.trials[-1].outcome):
         raise TrainingError(f"Every trial failed. The last: {last.failure}")
-    return SearchResult(study, ended_early)
+    return SearchResult(study, ended_early, report)
 
 
 def _stored_settings(location: Location) -> StudySettings | None:

@@ -10,8 +10,9 @@ import torch
 
 from nas.devices import using_threads
 from nas.errors import TrainingError, out_of_memory_as_training_error
-from nas.progress import Progress
+from nas.progress import SILENT, Progress
 from nas.reporting.csv_files import write_trials
+from nas.reporting.output import try_writing
 from nas.reporting.tables import describe_point, front_rows
 from nas.sampling.proposals import Proposer
 from nas.searching.leases import Board, Lease, Leaseholder
@@ -41,7 +42,7 @@ class Worker:
         self._schedule = Schedule(storage, Proposer(self._settings), timer.setup, orders)
         self._cores = torch.get_num_threads()
         self._failures = self._rejections = 0
-        self._table_due = 0.0
+        self._table_due, self._table_failed = 0.0, False
 
     def work(self) -> str | None:
         """Until the study is done. Returns the reason if that is before it has all its trials."""
@@ -149,5 +150,6 @@ class Worker:
             self._progress.advance("Time", time.time() - self._orders.started, self._orders.seconds)
         self._progress.front(front_rows(study))
         if (start := time.monotonic()) > self._table_due:
-            write_trials(study)
+            listener = SILENT if self._table_failed else self._progress  # Once is enough, while it keeps failing.
+            self._table_failed = not try_writing(study.location.table, partial(write_trials, study), listener)
             self._table_due = start + (time.monotonic() - start) / _TABLE_SHARE
