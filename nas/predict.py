@@ -8,6 +8,7 @@ from typer import Argument
 import nas
 from nas.cli import options
 from nas.cli.app import run
+from nas.cli.text import print_fields
 
 
 def predict(
@@ -17,7 +18,7 @@ def predict(
 ) -> None:
     """Classify image files with a run's model. Prints file, class and probability, separated by tabs."""
     for prediction in nas.classify(run_dir, images, device=device):
-        print(prediction.image, prediction.label, f"{prediction.probability:.4f}", sep="\t")
+        print_fields(str(prediction.image), prediction.label, f"{prediction.probability:.4f}")
 
 
 if __name__ == "__main__":

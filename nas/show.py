@@ -53,8 +53,9 @@ def show(
     say(f"Stem: {stem.kernel}×{stem.kernel} to {stem.channels} channels, stride {stem.stride}{pool}.")
     for number, block in enumerate(architecture.blocks, 1):
         after = f"a transition to {block.transition}" if block.transition else "no transition"
+        say()
         say(
-            f"\nBlock {number}: {family_of(block.sources) or 'own'} wiring, {block.layers} layers, "
+            f"Block {number}: {family_of(block.sources) or 'own'} wiring, {block.layers} layers, "
             f"{count_links(block.sources)} links, growth {block.growth}, {after}"
         )
         for reader, sources in enumerate(block.sources, 1):

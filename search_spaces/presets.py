@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 from search_spaces.architecture import Architecture, Block, Stem
 from search_spaces.errors import InputError, look_up
+from search_spaces.file_kinds import expecting
 from search_spaces.wiring import FAMILIES, wire
 
 ArchitectureLike = Architecture | str | Path
 """An architecture, a preset's name, or the path of a JSON file."""
+_WANTED = "an architecture. Give a preset's name or a JSON file, such as the architecture.json in a run's folder"
 
 
 def _shortnet(family: str, depths: Sequence[int], last_transition: int | None = None) -> Architecture:
@@ -106,10 +108,14 @@ def resolve_architecture(arch: ArchitectureLike) -> Architecture:
     if isinstance(arch, Architecture):
         architecture = arch
     elif (path := Path(arch).expanduser()).suffix.lower() == ".json" or path.is_file():
-        architecture = Architecture.read(path)
-        architecture = architecture.named(architecture.name or path.stem[:100])
+        with expecting(path, ".json", _WANTED):
+            architecture = Architecture.read(path)
+        architecture = architecture.named(
+            architecture.name or re.sub(r"[\x00-\x1f\x7f\ud800-\udfff]", "_", path.stem[:100])
+        )
     else:
-        return look_up("preset", str(arch), PRESETS)().named(str(arch))
+        with expecting(path, ".json", _WANTED):
+            return look_up("preset", str(arch), PRESETS)().named(str(arch))
     # An edited copy must not pass for the network that it was copied from.
     if not architecture.name or architecture.name in PRESETS or re.fullmatch("net-[0-9a-f]{8}", architecture.name):
         return architecture.named(name_from_key(architecture.key))

@@ -15,6 +15,7 @@ from search_spaces.architecture import MAX_BLOCKS, Architecture, Block, Stem
 from search_spaces.costs import count_costs
 from search_spaces.documents import Document
 from search_spaces.errors import InputError, look_up, suggest
+from search_spaces.file_kinds import expecting
 from search_spaces.presets import PRESETS
 from search_spaces.settings import (
     BLOCK_SETTINGS,
@@ -142,9 +143,10 @@ class Space(Document):
 def load_space(space: str | Path, rules: Mapping[str, WiringRule] | None = None) -> Space:
     """A built-in space or a TOML file. `rules` are further names that its `wiring` settings may use."""
     path = Path(space).expanduser()
-    if str(space) in BUILT_IN_SPACES or not (path.suffix.lower() == ".toml" or path.is_file()):
-        path = look_up("space", str(space), BUILT_IN_SPACES)
-    loaded = Space.read(path, tomllib.loads)
+    with expecting(path, ".toml", f"a space. Give a TOML file, or one of {', '.join(BUILT_IN_SPACES)}"):
+        if str(space) in BUILT_IN_SPACES or not (path.suffix.lower() == ".toml" or path.is_file()):
+            path = look_up("space", str(space), BUILT_IN_SPACES)
+        loaded = Space.read(path, tomllib.loads)
     rules, used = rules or {}, loaded.possible("wiring")
     known = ["rule", *FAMILIES, *rules]
     for name in used.difference(known):

@@ -1,11 +1,13 @@
 """Running commands: errors become one message and an exit status."""
 
 import sys
+import traceback
 from collections.abc import Callable
 from typing import NoReturn
 
 import typer
 
+from nas.cli.text import printable, replace_unencodable_output
 from nas.errors import TrainingError
 from nas.signals import Stopped, stopping_on_signals
 from search_spaces.errors import InputError
@@ -13,6 +15,7 @@ from search_spaces.errors import InputError
 
 def run(*commands: Callable[..., None]) -> None:
     """One command on its own, or several under their names."""
+    replace_unencodable_output()
     app = typer.Typer(
         add_completion=False,
         pretty_exceptions_enable=False,  # Those tracebacks show local variables, and so a password.
@@ -32,8 +35,11 @@ def run(*commands: Callable[..., None]) -> None:
     except Stopped as stopped:
         print("Stopped. Run the same command again to go on.", file=sys.stderr)
         sys.exit(128 + stopped.number)
+    except Exception:  # A bug. Its message may quote a user's name too.
+        print(*map(printable, traceback.format_exc().rstrip().split("\n")), sep="\n", file=sys.stderr)
+        sys.exit(1)
 
 
 def _fail(error: Exception, status: int) -> NoReturn:
-    print(f"Error: {error}", file=sys.stderr)
+    print(printable(f"Error: {error}"), file=sys.stderr)
     sys.exit(status)

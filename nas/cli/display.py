@@ -10,6 +10,7 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.table import Table
 
+from nas.cli.text import printable
 from nas.progress import Progress
 
 _LOG_SECONDS = 30
@@ -25,21 +26,22 @@ def console() -> Console:
 
 
 def say(message: str = "") -> None:
-    console().print(message, soft_wrap=True)
+    console().print(printable(message), soft_wrap=True)
 
 
 def table(rows: Sequence[Mapping[str, str]]) -> Table:
     shown = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for column in rows[0] if rows else ():
         is_number = all(not row[column] or row[column][0] in "0123456789+-±" for row in rows)
-        shown.add_column(column, justify="right" if is_number else "left", overflow="fold")
+        shown.add_column(printable(column), justify="right" if is_number else "left", overflow="fold")
     for row in rows:
-        shown.add_row(*row.values())
+        shown.add_row(*map(printable, row.values()))
     return shown
 
 
 def print_table(title: str, rows: Sequence[Mapping[str, str]]) -> None:
-    say(f"\n{title}")
+    say()
+    say(title)
     console().print(table(rows))
     say()
 
@@ -60,7 +62,7 @@ class _Log(Progress):
 
     def say(self, message: str) -> None:
         self._printed = time.monotonic()
-        print(message, flush=True)
+        print(printable(message), flush=True)
 
     def advance(self, task: str, done: float, total: float) -> None:
         if done < total and time.monotonic() - self._printed > _LOG_SECONDS:
@@ -82,11 +84,11 @@ class _Terminal(Progress):
         live.update(self._bars)
 
     def say(self, message: str) -> None:
-        self._live.console.print(message)
+        self._live.console.print(printable(message))
 
     def advance(self, task: str, done: float, total: float) -> None:
         if task not in self._tasks:
-            self._tasks[task] = self._bars.add_task(task, total=total, completed=int(done))
+            self._tasks[task] = self._bars.add_task(printable(task), total=total, completed=int(done))
         self._bars.update(self._tasks[task], completed=done, total=total)
         if done >= total:
             self._bars.remove_task(self._tasks.pop(task))

@@ -13,6 +13,7 @@ from nas.runs.tensor_files import load_tensors, save_tensors
 from nas.training.trainer import Trainer
 from search_spaces.architecture import Architecture
 from search_spaces.errors import InputError
+from search_spaces.file_kinds import expecting
 
 _PLAIN_NAMES = {"key": "architecture", "scored_on": "the images scored"}
 _RESTORE = "Copy it again, or remove the run's folder and retrain."
@@ -107,7 +108,8 @@ class RunFolder:
 
 def load(run_dir: str | Path) -> Classifier:
     """A run's trained model, on the CPU and ready for inference on RGB values from 0 to 1."""
-    return RunFolder(Path(run_dir).expanduser()).load_model()
+    with expecting(path := Path(run_dir).expanduser(), None, "a run. Give the folder that retrain printed"):
+        return RunFolder(path).load_model()
 
 
 def _differences(settings: RunSettings, stored: RunSettings) -> str:

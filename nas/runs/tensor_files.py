@@ -29,7 +29,7 @@ def load_tensors(path: Path, expected: Mapping[str, Tensor], cure: str) -> dict[
 
     try:
         tensors = safetensors.torch.load(path.read_bytes())
-        with safe_open(path, "pt") as file:
+        with safe_open(path, "numpy") as file:
             checksum = (file.metadata() or {}).get(_CHECKSUM)
     except (SafetensorError, FileNotFoundError) as error:
         raise refusal(error) from None
