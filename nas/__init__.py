@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from nas.data.checking import check_data
     from nas.data.download import fetch_data
     from nas.description import describe
     from nas.errors import TrainingError
@@ -25,6 +26,7 @@ __all__ = [
     "Progress",
     "TrainingError",
     "build",
+    "check_data",
     "classify",
     "describe",
     "export_onnx",
@@ -43,6 +45,7 @@ _HOMES = {
     "Progress": "nas.progress",
     "TrainingError": "nas.errors",
     "build": "nas.network.builder",
+    "check_data": "nas.data.checking",
     "classify": "nas.runs.prediction",
     "describe": "nas.description",
     "export_onnx": "nas.runs.onnx_export",

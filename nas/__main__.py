@@ -1,5 +1,6 @@
 """`nas COMMAND`. Each command also runs as `python -m nas.COMMAND`."""
 
+from nas.check import check
 from nas.cli.app import run
 from nas.export import export
 from nas.fetch import fetch
@@ -12,7 +13,7 @@ from nas.show import show
 
 
 def main() -> None:
-    run(search, report, retrain, show, latency, export, predict, fetch)
+    run(search, report, retrain, show, latency, export, predict, fetch, check)
 
 
 if __name__ == "__main__":

@@ -84,17 +84,20 @@ def _residual_variance(design: NDArray[np.float64], errors: NDArray[np.float64])
     return float(np.sum((errors - design @ effects) ** 2)) / max(1, freedom), freedom
 
 
-def _image_variance(by_seed_and_image: NDArray[np.float64], like: Score) -> float:
-    """What another draw of images would change, however many seeds were run.
+def _image_variance(by_seed_and_image: NDArray[np.float64], like: Score) -> tuple[float, int]:
+    """What another draw of sources would change, however many seeds were run, and its degrees of freedom.
 
     That is the covariance between different seeds. What varies from seed to seed is counted with the seeds.
     """
     weights = image_weights(like.counts, like.balanced)
     deviations = 100 * weights * (by_seed_and_image - (by_seed_and_image @ weights)[:, None])
-    products = deviations @ deviations.T
-    return max(0.0, float(products[~np.eye(len(products), dtype=bool)].mean()))
+    groups = like.group_numbers()
+    by_group = np.array([np.bincount(groups, row) for row in deviations])
+    products, freedom = by_group @ by_group.T, max(1, int(groups.max()))
+    return max(0.0, float(products[~np.eye(len(products), dtype=bool)].mean())) * (1 + 1 / freedom), freedom
 
 
-def _margin(seed_variance: float, freedom: int, image_variance: float, level: float) -> float:
+def _margin(seed_variance: float, freedom: int, images: tuple[float, int], level: float) -> float:
     """Each part with its own quantile. Satterthwaite's rule is too bold when two seeds agree by luck."""
-    return math.sqrt(stdtrit(max(1, freedom), level) ** 2 * seed_variance + stdtrit(10**6, level) ** 2 * image_variance)
+    parts = (seed_variance, max(1, freedom)), images
+    return math.sqrt(sum(stdtrit(degrees, level) ** 2 * variance for variance, degrees in parts))

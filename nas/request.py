@@ -14,6 +14,8 @@ class Request:
     dataset: str | Path | None = None
     data_dir: str | Path | None = None
     image_size: int | None = None
+    labels: str | Path | None = None
+    groups: str | None = None
     flips: bool | None = None
     device: str | None = None
     latency_device: str | None = None
@@ -22,4 +24,4 @@ class Request:
 
     def choose_source(self, stored: StudySettings | None) -> DataSource:
         source = stored.source if stored else DataSource()
-        return source.changed(self.dataset, self.data_dir, self.image_size, self.flips)
+        return source.changed(self.dataset, self.data_dir, self.image_size, self.flips, self.labels, self.groups)

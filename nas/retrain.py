@@ -48,6 +48,8 @@ def retrain(
     dataset: options.Dataset = None,
     data_dir: options.DataDir = None,
     image_size: options.ImageSize = None,
+    labels: options.Labels = None,
+    groups: options.Groups = None,
     flips: options.Flips = None,
     device: options.Device = None,
     latency_device: options.LatencyDevice = None,

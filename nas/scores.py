@@ -2,6 +2,7 @@
 
 import base64
 import math
+import zlib
 from typing import Self
 
 import numpy as np
@@ -19,24 +20,45 @@ class Score(Value):
     balanced: bool
     mistakes: str
     """A bit for each image, in base64, from which networks are compared image by image."""
+    groups: str = ""
+    """For each image, how far back the first of its group is: compressed, in base64. Empty if each is alone."""
 
     @classmethod
-    def of(cls, wrong: NDArray[np.bool_], losses: NDArray[np.float32], counts: tuple[int, ...], balanced: bool) -> Self:
-        weights = image_weights(counts, balanced)
+    def of(
+        cls,
+        wrong: NDArray[np.bool_],
+        losses: NDArray[np.float32],
+        counts: tuple[int, ...],
+        balanced: bool,
+        groups: NDArray[np.int64] | None = None,
+    ) -> Self:
+        weights, places = image_weights(counts, balanced), np.arange(len(wrong))
+        _, firsts, group_of = np.unique(places if groups is None else groups, return_index=True, return_inverse=True)
+        back = (places - firsts[group_of]).astype("<u4")
         return cls(
             error=round(100 * float(weights @ wrong), 4),
             loss=round(float(weights @ losses), 5),
             counts=counts,
             balanced=balanced,
             mistakes=base64.b64encode(np.packbits(wrong).tobytes()).decode(),
+            groups=base64.b64encode(zlib.compress(back.tobytes())).decode() if back.any() else "",
         )
 
     def wrong(self) -> NDArray[np.uint8]:
         return np.unpackbits(np.frombuffer(base64.b64decode(self.mistakes), np.uint8), count=sum(self.counts))
 
+    def group_numbers(self) -> NDArray[np.intp]:
+        """From 0 up, for each image. Images of one source are right or wrong together, and so count once."""
+        places = np.arange(sum(self.counts))
+        if not self.groups:
+            return places
+        back = np.frombuffer(zlib.decompress(base64.b64decode(self.groups)), "<u4")
+        return np.unique(places - back, return_inverse=True)[1]
+
     def beats(self, guessing: float) -> bool:
         """By two standard errors, as half of all useless networks are a little lucky; with few images, by a tenth."""
-        luck = 2 * math.sqrt(guessing * (100 - guessing) / sum(self.counts))
+        sources = self.group_numbers().max() + 1 if self.groups else sum(self.counts)
+        luck = 2 * math.sqrt(guessing * (100 - guessing) / sources)
         return self.error < guessing - min(luck, guessing / 10)
 
     def recalls(self) -> list[float | None]:

@@ -59,6 +59,8 @@ def search(
     dataset: options.Dataset = None,
     data_dir: options.DataDir = None,
     image_size: options.ImageSize = None,
+    labels: options.Labels = None,
+    groups: options.Groups = None,
     flips: options.Flips = None,
     device: options.Device = None,
     latency_device: options.LatencyDevice = None,

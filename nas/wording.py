@@ -1,8 +1,20 @@
-"""Numbers in words, for messages, tables and the report."""
+"""Numbers and lists in words, for messages, tables and the report."""
+
+from collections.abc import Iterable
 
 
 def counted(count: float, noun: str) -> str:
     return f"{count:,.10g} {noun}{'s' * (count != 1)}"
+
+
+def listed(names: Iterable[str], most: int = 6) -> str:
+    shown = sorted(names)
+    return ", ".join(shown[:most]) + f" and {len(shown) - most:,} more" * (len(shown) > most)
+
+
+def valid_text(name: str) -> str:
+    """A file's name need not be valid Unicode, and JSON must be."""
+    return name.encode(errors="backslashreplace").decode()
 
 
 def duration(seconds: float) -> str:

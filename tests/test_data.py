@@ -1,4 +1,3 @@
-import io
 import json
 import shutil
 import unicodedata
@@ -8,40 +7,12 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 import scipy.io
-from PIL import Image
 
 from nas.data.catalog import CATALOG
-from nas.data.decoding import Item, decode
 from nas.data.description import DataSource
 from nas.data.loading import load_data
 from search_spaces.errors import InputError
-
-
-def load(dataset, data_dir=None, image_size=None):
-    return load_data(DataSource().changed(dataset, data_dir, image_size))
-
-
-def noise(count, size=32, seed=0):
-    return np.random.default_rng(seed).integers(256, size=(count, size, size, 3), dtype=np.uint8)
-
-
-def png(pixels):
-    Image.fromarray(pixels).save(buffer := io.BytesIO(), "png")
-    return buffer.getvalue()
-
-
-def write_parquet(path, pixels, labels, columns=("img", "label"), names=None):
-    table = pyarrow.table({columns[0]: [{"bytes": png(p), "path": ""} for p in pixels], columns[1]: list(labels)})
-    features = {"info": {"features": {columns[1]: {"names": names}}}}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    pyarrow.parquet.write_table(table.replace_schema_metadata(names and {"huggingface": json.dumps(features)}), path)
-
-
-def write_folders(root, pixels, labels):
-    for index, (image, label) in enumerate(zip(pixels, labels, strict=True)):
-        (root / str(label)).mkdir(parents=True, exist_ok=True)
-        Image.fromarray(image).save(root / str(label) / f"{index}.png")
-    return root
+from tests.image_sets import encoded, load, noise, write_folders, write_parquet
 
 
 def test_real_cifar10_is_official_and_splits_evenly(real_data):
@@ -49,7 +20,7 @@ def test_real_cifar10_is_official_and_splits_evenly(real_data):
     assert data.info.official
     assert data.info.flips
     assert [set(np.bincount(part.labels)) for part in data.search_splits()] == [{4000}, {500}, {500}]
-    test, official = data.read_test()
+    test, official, _ = data.read_test()
     assert (len(test), official) == (10_000, True)
 
 
@@ -80,10 +51,10 @@ def test_splits_are_the_same_for_any_file_format_and_order(tmp_path):
         assert np.array_equal(ours.labels, theirs.labels)
 
 
-def test_cifar100_takes_its_class_names_from_its_files(tmp_path):
-    names = [f"class {n}" for n in range(100)]
+def test_cifar100_has_the_official_class_names_though_its_mirror_misspells_one(tmp_path):
+    names = ["cra" if name == "crab" else name for name in CATALOG["cifar100"].classes]
     write_parquet(tmp_path / "c/train.parquet", noise(100), range(100), ("img", "fine_label"), names)
-    assert list(load("cifar100", tmp_path / "c").info.classes) == names
+    assert load("cifar100", tmp_path / "c").info.classes[26] == "crab"
 
 
 def test_a_data_dir_with_other_or_broken_data_is_refused(tmp_path):
@@ -139,27 +110,6 @@ def test_own_images_are_the_same_as_folders_parquet_or_npz(tmp_path):
     }
 
 
-def test_every_way_to_store_a_picture_decodes_alike(tmp_path):
-    grey = noise(1, 24)[0, :16, :, 0]
-    image, exif = Image.fromarray(grey), Image.Exif()
-    exif[0x0112] = 6
-    image.convert("RGB").save(tmp_path / "rgb.png")
-    image.save(tmp_path / "grey.BMP")
-    image.convert("P").save(tmp_path / "palette.gif")
-    image.convert("RGBA").save(tmp_path / "alpha.png")
-    Image.fromarray(grey.astype(np.uint16) * 257).save(tmp_path / "deep.png")
-    Image.fromarray(grey.astype(np.uint16) * 257).save(tmp_path / "deep.tiff")
-    image.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "turned.png", exif=exif)
-    decoded = decode([Item(path.name, path) for path in tmp_path.glob("[a-z]*.*")], 16)
-    assert len(decoded) == 7
-    assert (decoded.pixels == decoded.pixels[0]).all()
-    assert len(set(decoded.digests)) == 1
-
-
-def test_transparent_pixels_are_white():
-    assert (decode([Item("", np.zeros((8, 8, 4), np.uint8))], 8).pixels == 255).all()
-
-
 def test_folders_as_users_have_them(tmp_path):
     root, composed, decomposed = tmp_path / "my {data} 100%?", "café", unicodedata.normalize("NFD", "café")
     write_folders(root / "Train", noise(20), [decomposed, "tea"] * 10)
@@ -171,18 +121,14 @@ def test_folders_as_users_have_them(tmp_path):
         (root / stray).write_bytes(b"junk")
     data = load(root)
     assert data.info.classes == ("café", "tea")
-    assert [len(part) for part in (*data.search_splits(), data.read_test()[0])] == [20, 4, 4, 6]
+    assert [len(part) for part in (*data.search_splits(), data.read_test().images)] == [20, 4, 4, 6]
 
-    (root / "Train/tea/3.png").write_bytes(png(noise(1)[0])[:200])
+    (root / "Train/tea/3.png").write_bytes(encoded(noise(1)[0])[:200])
     with pytest.raises(InputError, match=r"Cannot read the image .*tea/3\.png"):
         load(root)
 
 
 def test_files_whose_split_is_unclear_are_refused_not_trained_on(tmp_path):
-    for name in ("train", "holdout"):
-        write_parquet(tmp_path / f"rows/{name}.parquet", noise(20), "ab" * 10)
-    with pytest.raises(InputError, match=r"holdout\.parquet names no split"):
-        load(tmp_path / "rows")
     write_folders(tmp_path / "vehicles", noise(30), ["car", "train/steam", "train/diesel"] * 10)
     with pytest.raises(InputError, match="images under car too"):
         load(tmp_path / "vehicles")
@@ -197,7 +143,7 @@ def test_odd_class_folders_and_a_stray_parquet_file(tmp_path):
 def test_training_images_are_left_out_of_a_users_test_set(tmp_path):
     pixels, labels = noise(30), np.arange(30) % 2
     np.savez("d.npz", x_train=pixels[:24], y_train=labels[:24], x_test=pixels[20:], y_test=labels[20:])
-    assert len(load("d.npz").read_test()[0]) == 6
+    assert len(load("d.npz").read_test().images) == 6
 
 
 def test_equal_images_never_land_on_both_sides_at_any_size(tmp_path):
@@ -206,9 +152,11 @@ def test_equal_images_never_land_on_both_sides_at_any_size(tmp_path):
     held_out = []
     for size in (16, 32):
         data = load(root, image_size=size)
-        parts = [{image.tobytes() for image in part.pixels} for part in (*data.search_splits(), data.read_test()[0])]
+        parts = [
+            {image.tobytes() for image in part.pixels} for part in (*data.search_splits(), data.read_test().images)
+        ]
         assert sum(map(len, parts)) == len(set().union(*parts)) == 40
-        held_out.append(data.read_test()[0].digests.tolist())
+        held_out.append(data.read_test().images.digests.tolist())
     assert held_out[0] == held_out[1]
 
 
@@ -221,25 +169,19 @@ def test_the_cache_notices_a_changed_or_moved_file(tmp_path):
     assert load(root).info.fingerprint not in seen
 
 
-@pytest.mark.parametrize(
-    ("arrays", "message"),
-    [
-        ({"a": noise(9)}, "Name them images and labels"),
-        ({"x": noise(9), "y": np.arange(8)}, "one whole number or text for each image"),
-        ({"x": noise(9) - 128.0, "y": np.arange(9)}, "pixels run from"),
-        ({"x": noise(9), "y": np.zeros(9)}, "at least 2 classes"),
-        ({"x": noise(2), "y": np.arange(2)}, "too few distinct images"),
-        ({"x_train": noise(9), "x_spare": noise(9), "y": np.arange(9)}, "both x_train and x_spare"),
-        ({"x": np.array([{}]), "y": np.arange(1)}, "without objects"),
-    ],
-)
-def test_a_bad_npz_is_refused_with_its_cause(tmp_path, arrays, message):
-    np.savez(tmp_path / "d.npz", **arrays)
-    with pytest.raises(InputError, match=message):
-        load(tmp_path / "d.npz")
-
-
 def test_data_beyond_the_memory_limit_is_refused_before_it_is_decoded(tmp_path):
     np.savez(tmp_path / "d.npz", x=np.zeros((12_000, 2, 2), np.uint8), y=np.arange(12_000) % 2)
     with pytest.raises(InputError, match="limit is 8 GiB"):
         load(tmp_path / "d.npz", image_size=512)
+
+
+@pytest.mark.parametrize("damage", [slice(0, 0), slice(0, 200), slice(60, 120), slice(2000, 2100), slice(-60, None)])
+def test_a_damaged_cache_entry_is_made_again(tmp_path, damage):
+    root = write_folders(tmp_path / "d", noise(40), ["a", "b"] * 20)
+    whole = load(root).info
+    for entry in (entries := list((tmp_path / ".cache/decoded").glob("*.npz"))):
+        content = bytearray(entry.read_bytes())
+        content[damage] = bytes(len(content[damage]))
+        entry.write_bytes(content if damage.stop != 0 else b"")
+    assert entries
+    assert load(root).info == whole

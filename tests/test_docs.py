@@ -11,7 +11,7 @@ import nas
 from search_spaces import presets
 from search_spaces.presets import PRESETS, resolve_architecture
 from tests.conftest import FIXTURES, ROOT
-from tests.test_data import noise, write_folders
+from tests.image_sets import noise, write_folders
 
 DOCS = ROOT / "docs"
 

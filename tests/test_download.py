@@ -16,7 +16,7 @@ from nas.data import download
 from nas.data.catalog import CATALOG, Download
 from nas.data.images import Images
 from nas.files import cache_dir
-from tests.test_data import load, noise, write_parquet
+from tests.image_sets import load, noise, write_parquet
 
 PIXELS, LABELS = noise(20), np.arange(20) % 10
 

@@ -17,8 +17,8 @@ from nas.study.records import ConfirmationRecord, Outcome
 from search_spaces.presets import resolve_architecture
 from search_spaces.space import load_space
 from tests.conftest import FIXTURES, ROOT, TINY, require_program
+from tests.image_sets import noise
 from tests.test_comparison import IMAGES, seeds_of
-from tests.test_data import noise
 
 HOSTILE = "</script><b>x</b>"
 

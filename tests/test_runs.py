@@ -26,8 +26,8 @@ from nas.timing.setup import Setup
 from nas.training import loop
 from search_spaces.presets import resolve_architecture
 from tests.conftest import FIXTURES, TINY
+from tests.image_sets import noise, write_folders
 from tests.studies import read
-from tests.test_data import noise, write_folders
 
 SMALL = {"archs": [FIXTURES / "small.json"], "dataset": "digits", "epochs": 1, "latency_batch": 2}
 STORED_RUN = FIXTURES / "format-1" / "run"

@@ -13,8 +13,8 @@ from PIL import Image
 import nas
 from search_spaces.space import load_space
 from tests.conftest import FIXTURES, TINY_FLAGS
+from tests.image_sets import noise, write_folders
 from tests.studies import read
-from tests.test_data import noise, write_folders
 
 RUN = FIXTURES / "format-1" / "run"
 HOSTILE, SPELT_OUT = "\x1b]0;x\x07\x9b2J\t\n\u202e", r"\x1b]0;x\x07\x9b2J\t\n\u202e"

@@ -24,7 +24,7 @@ from search_spaces.plan import plan_network
 from search_spaces.presets import resolve_architecture
 from search_spaces.wiring import FAMILIES, wire
 from tests.conftest import FIXTURES
-from tests.test_data import noise
+from tests.image_sets import noise
 
 CPU = torch.device("cpu")
 SMALL = resolve_architecture(FIXTURES / "small.json")
@@ -76,7 +76,7 @@ def test_bfloat16_learns(digits):
 
 def test_an_epoch_shows_each_image_once_and_two_show_it_both_ways():
     images, recipe = (
-        Images(noise(64, 8), np.arange(64), np.arange(64)),
+        Images.ungrouped(noise(64, 8), np.arange(64), np.arange(64)),
         RECIPES["fast"].model_copy(update={"shift": 0}),
     )
     original = to_unit_range(torch.from_numpy(images.pixels))
@@ -92,14 +92,14 @@ def test_an_epoch_shows_each_image_once_and_two_show_it_both_ways():
 def test_shifts_reach_as_far_as_the_recipe_says():
     pixels = np.zeros((640, 32, 32, 3), np.uint8)
     pixels[:, 16, 16] = 255
-    shifted, _ = one_epoch(Images(pixels, np.arange(640), np.arange(640)), RECIPES["densenet"])
+    shifted, _ = one_epoch(Images.ungrouped(pixels, np.arange(640), np.arange(640)), RECIPES["densenet"])
     for positions in shifted[:, 0].nonzero()[:, 1:].T:
         assert set(positions.tolist()) == set(range(12, 21))
 
 
 @pytest.mark.parametrize(("size", "side"), [(32, 8), (16, 4)])
 def test_long_greys_out_one_whole_square_anywhere_in_the_image(size, side):
-    images = Images(np.zeros((640, size, size, 3), np.uint8), np.arange(640), np.arange(640))
+    images = Images.ungrouped(np.zeros((640, size, size, 3), np.uint8), np.arange(640), np.arange(640))
     batch, _ = one_epoch(images, RECIPES["long"])
     grey = batch[:, 0] > 0
     assert grey.sum((1, 2)).unique().tolist() == [side**2]
@@ -109,7 +109,7 @@ def test_long_greys_out_one_whole_square_anywhere_in_the_image(size, side):
 
 
 def test_balanced_training_draws_the_classes_equally():
-    images = Images(noise(128, 8), np.array([0] * 120 + [1] * 8), np.arange(128))
+    images = Images.ungrouped(noise(128, 8), np.array([0] * 120 + [1] * 8), np.arange(128))
     _, labels = one_epoch(images, RECIPES["fast"], balanced=True)
     assert labels.bincount().tolist() == [64, 64]
 

@@ -17,6 +17,22 @@ DataDir = Annotated[
 ImageSize = Annotated[
     int | None, Option(help="Pixels a side. By default it follows the images.", rich_help_panel=_DATA)
 ]
+Labels = Annotated[
+    str | None,
+    Option(
+        metavar="FILE[:COLUMN]",
+        help="Where the labels are, if there is doubt: a table, a column, folders or names.",
+        rich_help_panel=_DATA,
+    ),
+]
+Groups = Annotated[
+    str | None,
+    Option(
+        metavar="REGEX|COLUMN|none",
+        help="Which images share a source. By default their pixels tell.",
+        rich_help_panel=_DATA,
+    ),
+]
 Flips = Annotated[
     bool | None,
     Option("--flips/--no-flips", help="Train on mirror images too. By default only CIFAR does.", rich_help_panel=_DATA),

@@ -1,38 +1,47 @@
-"""Decoded images, kept in the user's cache until their files change."""
+"""What takes long to work out from images, kept in the user's cache until their files change."""
 
 import hashlib
-from collections.abc import Callable, Iterable
+import os
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from zipfile import BadZipFile
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from nas.data.images import Images
 from nas.files import cache_dir, replacing
-from search_spaces.documents import FORMAT
+
+Arrays = Mapping[str, NDArray[Any]]
+
+_VERSION = 2
+"""Raise it when decoding or grouping gives other results."""
 
 
-def cached(name: str, files: Iterable[Path], decode: Callable[[], Images]) -> Images:
-    """What `decode` makes of `files`, in canonical order. There is one entry for each `name`."""
-    entry = cache_dir() / "decoded" / f"{_digest(name)}.npz"
-    signature = _digest([FORMAT, *map(_stamp, files)])
-    with suppress(OSError, EOFError, BadZipFile), np.load(entry) as stored:
+def cached(name: str, inputs: object, compute: Callable[[], Arrays]) -> Arrays:
+    """What `compute` makes of `inputs`. There is one entry for each `name`."""
+    entry, signature = cache_dir() / "decoded" / f"{text_digest(name)}.npz", text_digest([_VERSION, inputs])
+    with suppress(Exception), np.load(entry) as stored:  # However an entry is damaged, it is just made again.
         if stored["signature"] == signature:
-            return Images(stored["pixels"], stored["labels"], stored["digests"])
-    images = Images.join([decode()])
+            return {key: stored[key] for key in stored if key != "signature"}
+    arrays = compute()
     # A cache that is full or read-only costs time, and nothing else.
     with suppress(OSError), replacing(entry) as partial, partial.open("wb") as file:
-        np.savez(file, signature=signature, **vars(images))
-    return images
+        np.savez(file, signature=signature, **arrays)  # type: ignore[arg-type]
+    return arrays
 
 
-def _stamp(path: Path) -> tuple[object, ...]:
+def stamps(files: Iterable[str | Path]) -> list[tuple[object, ...]]:
+    """What changes when a file does."""
+    return list(map(_stamp, files))
+
+
+def text_digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
+
+
+def _stamp(path: str | Path) -> tuple[object, ...]:
     """Empty for a broken link, which decoding will name."""
     with suppress(OSError):
-        return str(path), (stat := path.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns
+        return str(path), (stat := os.stat(path)).st_size, stat.st_mtime_ns, stat.st_ctime_ns  # noqa: PTH116
     return ()
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]

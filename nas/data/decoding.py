@@ -1,67 +1,91 @@
 """From an image as it is stored to the square of RGB bytes that a network sees, in training and prediction."""
 
 import io
-import os
+import warnings
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from numpy.typing import NDArray
+from PIL import Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
-from nas.data.description import MAX_DATA_BYTES
-from nas.data.images import Images, Pixels, digest_of
+from nas.data.description import MAX_DATA_BYTES, PixelScale
+from nas.data.images import THUMBNAIL_SIZE, Digests, Pixels, digest_of
+from nas.data.pixel_scale import PixelRange, fit_scale, range_of, to_bytes
+from nas.data.threads import map_chunks
 from nas.progress import SILENT, Progress
 from search_spaces.errors import InputError
 
+MAX_PIXELS = 300_000_000
+_FULL_JPEG_PIXELS = 179_000_000
 _CHUNK = 256
 _DEFAULT_SIZES = (16, 64)
+_TIFF_ENDINGS = (".tif", ".tiff")
 
 
 class Item(NamedTuple):
-    """One image, not yet decoded. `name` tells a user where it is."""
+    """One image, not yet decoded: a path, a file's bytes, or H×W or H×W×C numbers. `name` says where it is."""
 
     name: str
-    content: Path | bytes | Pixels
-    label: int = 0
+    content: str | Path | bytes | NDArray[Any]
 
 
-class Listing(NamedTuple):
-    """The images of each split that the files have: train, and perhaps val and test."""
+class Decoded(NamedTuple):
+    pixels: Pixels
+    digests: Digests
+    thumbnails: Pixels
+    """From the stored image, so that they are the same at every image size."""
+    scale: PixelScale | None
 
-    classes: tuple[str, ...]
-    splits: dict[str, list[Item]]
 
+def decode(
+    items: Sequence[Item],
+    size: int,
+    progress: Progress = SILENT,
+    *,
+    scale: PixelScale | Literal["fit"] | None = None,
+    stretch: bool = True,
+    thumbnails: bool = False,
+) -> Decoded:
+    """The items in their order. `scale` is for those that are not bytes, and "fit" takes it from all of those."""
+    check_fits(len(items), size)
+    pixels, digests = np.empty((len(items), size, size, 3), np.uint8), np.empty(len(items), np.int64)
+    small = np.empty((len(items) * thumbnails, THUMBNAIL_SIZE, THUMBNAIL_SIZE, 3), np.uint8)
+    ranges: dict[int, PixelRange] = {}
 
-def decode(items: Sequence[Item], size: int | None, progress: Progress = SILENT, *, native: int = 0) -> Images:
-    """The items in their order, stretched to `size`. Without a size they must be `native` pixels square."""
-    side = size or native
-    check_fits(len(items), side)
-    pixels, digests = np.empty((len(items), side, side, 3), np.uint8), np.empty(len(items), np.int64)
+    def decode_one(index: int) -> None:
+        with _opened(items[index]) as stored:
+            if isinstance(stored, np.ndarray) and scale == "fit":
+                ranges[index] = range_of(stored)
+                return
+            image = _as_rgb(stored, None if scale == "fit" else scale)
+            digests[index] = digest_of(image.tobytes())
+            pixels[index] = np.asarray(image.resize((size, size), Image.Resampling.BICUBIC))
+            if thumbnails:
+                small[index] = np.asarray(image.resize(small.shape[1:3], Image.Resampling.BILINEAR, reducing_gap=3))
+        if not stretch and image.size != (size, size):
+            raise InputError(
+                f"{items[index].name} is {image.width}×{image.height}, not {size}×{size}, so this is another "
+                "data set. For your own images use --dataset PATH."
+            )
 
-    def decode_chunk(start: int) -> int:
-        for index, item in enumerate(items[start : start + _CHUNK], start):
-            with _opened(item) as stored:
-                image = _as_rgb(stored)
-                original = np.asarray(image)
-            digests[index] = digest_of(original)
-            if image.size == (side, side):
-                pixels[index] = original
-            elif size:
-                pixels[index] = np.asarray(image.resize((side, side), Image.Resampling.BICUBIC))
-            else:
-                raise InputError(
-                    f"{item.name} is {image.width}×{image.height}, not {side}×{side}, so this is another "
-                    "data set. For your own images use --dataset PATH."
-                )
-        return min(start + _CHUNK, len(items))
+    def decode_all(indices: Sequence[int]) -> None:
+        def decode_chunk(chunk: slice) -> int:
+            for index in indices[chunk]:
+                decode_one(index)
+            return int(chunk.stop)
 
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:  # More threads than cores fight for the GIL.
-        for done in pool.map(decode_chunk, range(0, len(items), _CHUNK)):
-            progress.advance("Reading images", done, len(items))
-    return Images(pixels, np.array([item.label for item in items], np.int64), digests)
+        for done in map_chunks(decode_chunk, len(indices), min(_CHUNK, 1 + len(indices) // 16)):
+            progress.advance("Reading images", done, len(indices))
+
+    with _large_photos():
+        decode_all(range(len(items)))
+        if scale == "fit":
+            scale = fit_scale(list(ranges.values())) if ranges else None
+            decode_all(list(ranges))
+    return Decoded(pixels, digests, small, scale)
 
 
 def check_fits(count: int, size: int) -> None:
@@ -75,32 +99,93 @@ def check_fits(count: int, size: int) -> None:
 def default_size(items: Sequence[Item]) -> int:
     """The median shorter side, within the range in which a search with the paper's networks is practical."""
     sides = []
-    for item in items[:: 1 + len(items) // 500]:
-        with _opened(item) as image:
-            sides.append(min(image.size))
+    with _large_photos():
+        for item in items[:: 1 + len(items) // 500]:
+            with _opened(item) as image:
+                sides.append(min(image.shape[:2] if isinstance(image, np.ndarray) else image.size))
     return int(np.clip(np.median(sides), *_DEFAULT_SIZES))
 
 
+def stored_values(item: Item) -> NDArray[Any]:
+    """The numbers as the file has them."""
+    with _large_photos(), _opened(item) as image:
+        return np.asarray(image)
+
+
+def channels_to_end(values: NDArray[Any]) -> NDArray[Any]:
+    """For arrays that end in C×H×W or H×W×C. A single channel is dropped."""
+    values = np.moveaxis(values, -3, -1) if values.shape[-1] > 4 else values
+    return values[..., 0] if values.shape[-1] == 1 else values
+
+
 @contextmanager
-def _opened(item: Item) -> Iterator[Image.Image]:
+def _large_photos() -> Iterator[None]:
+    """Pillow refuses twice its limit, which is less than a phone's camera makes. It also warns of odd metadata."""
+    usual, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS // 2
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        Image.MAX_IMAGE_PIXELS = usual
+
+
+@contextmanager
+def _opened(item: Item) -> Iterator[Image.Image | NDArray[Any]]:
+    """An image of bytes, or else its numbers."""
     content = item.content
     try:
         if isinstance(content, np.ndarray):
-            yield Image.fromarray(content)
-        else:
-            with Image.open(io.BytesIO(content) if isinstance(content, bytes) else content) as image:
-                yield image
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+            yield Image.fromarray(content) if content.dtype == np.uint8 else content
+            return
+        try:
+            image = Image.open(io.BytesIO(content) if isinstance(content, bytes) else content)
+        except UnidentifiedImageError:
+            if not item.name.lower().endswith(_TIFF_ENDINGS):
+                raise
+            yield _deep_values(content, "TIFF")
+            return
+        with image:
+            if _is_cut_to_bytes(image):
+                yield _deep_values(content, str(image.format))
+            else:
+                yield np.asarray(_upright(image)) if image.mode[0] in "IF" else image
+    except (OSError, ValueError, SyntaxError, RuntimeError, IndexError, Image.DecompressionBombError) as error:
         cause = "not an image in a known format" if isinstance(error, UnidentifiedImageError) else error
-        raise InputError(f"Cannot read the image {item.name}: {cause}. Replace or remove it.") from None
+        raise InputError(
+            f"Cannot read the image {item.name}: {str(cause).rstrip('.')}. Replace or remove it."
+        ) from None
 
 
-def _as_rgb(image: Image.Image) -> Image.Image:
-    ImageOps.exif_transpose(image, in_place=True)
-    if image.mode == "F":
-        raise ValueError("its pixels are floating-point numbers, whose range is unknown")
-    if image.mode.startswith("I"):  # Pillow would clip 16-bit values at 255.
-        image = Image.fromarray((np.asarray(image).clip(0, 65535) / 257).round().astype(np.uint8))
+def _is_cut_to_bytes(image: Image.Image) -> bool:
+    """Pillow keeps only the upper 8 bits of colour, and reads unsigned 32-bit numbers as signed."""
+    if isinstance(image, TiffImagePlugin.TiffImageFile):
+        bits = max(image.tag_v2.get(TiffImagePlugin.BITSPERSAMPLE, (1,)))
+        return bool(bits > 8 and (image.mode[0] not in "IF" or (image.mode == "I" and bits == 32)))
+    return image.format == "PNG" and image.mode[0] != "I" and any(";16" in str(tile[3]) for tile in image.tile)  # type: ignore[attr-defined]
+
+
+def _deep_values(content: str | Path | bytes, file_format: str) -> NDArray[Any]:
+    import imagecodecs
+
+    stored = content if isinstance(content, bytes) else Path(content).read_bytes()
+    values = np.asarray(imagecodecs.png_decode(stored) if file_format == "PNG" else imagecodecs.tiff_decode(stored))
+    values = channels_to_end(values) if values.ndim == 3 else values
+    if values.shape[2:] > (4,):
+        raise ValueError(f"it has the shape {values.shape}, and an image has up to 4 channels")
+    return values
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    if image.width * image.height > _FULL_JPEG_PIXELS:
+        image.draft("RGB", (image.width // 8, image.height // 8))
+    image.load()
+    with suppress(Exception):  # Malformed EXIF data raises errors of every kind, and the pixels are fine without it.
+        ImageOps.exif_transpose(image, in_place=True)
+    return image
+
+
+def _as_rgb(stored: Image.Image | NDArray[Any], scale: PixelScale | None) -> Image.Image:
+    image = Image.fromarray(to_bytes(stored, scale)) if isinstance(stored, np.ndarray) else _upright(stored)
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+    return image if image.mode == "RGB" else image.convert("RGB")

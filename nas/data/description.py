@@ -1,5 +1,6 @@
 """Which data is meant, and what it turned out to be. Both are stored with studies and runs."""
 
+import re
 from pathlib import Path
 from typing import Self
 
@@ -19,6 +20,8 @@ class DataSource(Value):
     data_dir: str | None = None
     image_size: int | None = Field(None, ge=8, le=MAX_TRAINING_SIZE)
     flips: bool | None = None
+    labels: str | None = None
+    groups: str | None = None
 
     @property
     def is_own(self) -> bool:
@@ -26,8 +29,7 @@ class DataSource(Value):
 
     @property
     def name(self) -> str:
-        path = Path(self.dataset)
-        return path.stem if path.suffix.lower() in (".npz", ".parquet") else path.name
+        return without_ending(Path(self.dataset).name)
 
     def changed(
         self,
@@ -35,6 +37,8 @@ class DataSource(Value):
         data_dir: str | Path | None = None,
         image_size: int | None = None,
         flips: bool | None = None,
+        labels: str | Path | None = None,
+        groups: str | None = None,
     ) -> Self:
         """This source with the options that a user gave laid over it."""
         fields = self.model_dump()
@@ -45,9 +49,18 @@ class DataSource(Value):
         # A folder that only the machine which began a study has must not stop the others.
         if dataset not in (None, self.dataset) or not Path(self.data_dir or ".").is_dir():
             fields["data_dir"] = None
+        if dataset not in (None, self.dataset):
+            fields |= {"labels": None, "groups": None}
         given = {"dataset": dataset, "data_dir": data_dir and _absolute(data_dir)}
-        given_too = {"image_size": image_size, "flips": flips}
+        given_too = {"image_size": image_size, "flips": flips, "labels": labels and _anchored(labels), "groups": groups}
         return self.parse(fields | {k: v for k, v in (given | given_too).items() if v is not None}, "The data")
+
+
+class PixelScale(Value):
+    """The stored values that become 0 and 255, for images whose pixels are not bytes."""
+
+    black: float
+    white: float
 
 
 class DataInfo(Value):
@@ -62,6 +75,12 @@ class DataInfo(Value):
     """Whether training draws the classes equally, and errors are means over classes."""
     official: bool | None = None
     """None for data that has no official version."""
+    scale: PixelScale | None = None
+
+    @property
+    def identity(self) -> dict[str, object]:
+        """What results depend on. The fingerprint covers the scale, and an official set is known by that alone."""
+        return self.model_dump(exclude={"name", "scale", *["classes"] * bool(self.official)})
 
     @property
     def label(self) -> str:
@@ -69,6 +88,17 @@ class DataInfo(Value):
         caveat = " (not the official set)" if self.official is False else ""
         size = f"{self.image_size}×{self.image_size}"
         return f"{self.name}{caveat}, {self.images:,} training images of {size}, {len(self.classes)} classes"
+
+
+def without_ending(name: str) -> str:
+    return re.sub(r"(?i)\.(npz|npy|parquet|zip|tgz|tbz2|txz|tar(\.(gz|bz2|xz))?)$", "", name)
+
+
+def _anchored(labels: str | Path) -> str:
+    """A study may go on from another working directory."""
+    text = str(labels)
+    file = next((part for part in (text, text.rpartition(":")[0]) if Path(part).expanduser().is_file()), None)
+    return text if file is None else _absolute(file) + text.removeprefix(file)
 
 
 def _absolute(path: str | Path) -> str:

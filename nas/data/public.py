@@ -1,24 +1,27 @@
-"""CIFAR-10, CIFAR-100 and SVHN in a folder: parquet, torchvision's layout, or SVHN's .mat files."""
+"""CIFAR-10, CIFAR-100 and SVHN in a folder or an archive: parquet, CIFAR's own files, or SVHN's .mat files."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from nas.data.arrays import label_arrays
-from nas.data.cache import cached
+from nas.data.archives import is_archive, unpacked
+from nas.data.cache import Arrays, cached, stamps
 from nas.data.catalog import CATALOG, NATIVE_SIZE, PublicData
-from nas.data.decoding import decode
+from nas.data.decoding import Item, decode
 from nas.data.images import Images
-from nas.data.labels import Labelled
-from nas.data.parquet import class_names, column_names, find_parquet, read_rows
+from nas.data.readers.arrays import as_images
+from nas.data.readers.cifar import Batches, find_batches
+from nas.data.readers.parquet import check_shards, column_names, declared_classes, files_by_split, read_columns
+from nas.data.readers.tree import File, Tree, scan
 from nas.progress import Progress
 from search_spaces.errors import InputError
 
-_TORCHVISION_FOLDERS = {"cifar10": "cifar-10-batches-py", "cifar100": "cifar-100-python"}
+_Labelled = tuple[list[Item], Sequence[Any]]
 
 
 class PublicSplit(NamedTuple):
@@ -29,78 +32,95 @@ class PublicSplit(NamedTuple):
 
 
 class _Found(NamedTuple):
-    files: list[Path]
-    rows: Callable[[], Labelled]
-    classes: Callable[[], tuple[str, ...] | None] = lambda: None
+    files: Sequence[str | Path]
+    read: Callable[[], _Labelled]
 
 
 def read_public(data: PublicData, folder: Path, split: str, progress: Progress, *, keep: bool = True) -> PublicSplit:
     """One split. `keep` lets the cache have the decoded images."""
-    if not folder.is_dir():
-        raise InputError(f"--data-dir {folder} is not a folder.")
-    found = _find(data, folder, split)
+    if not folder.is_dir() and not (folder.is_file() and is_archive(folder.name)):
+        raise InputError(f"--data-dir {folder} is not a folder or an archive.")
+    tree = scan(folder)
+    found = _find(data, tree, split) or _find_packed(data, tree, folder, split)
     if found is None:
-        others = [other.name for other in CATALOG.values() if other != data and _find(other, folder, split)]
+        others = [other.name for other in CATALOG.values() if other != data and _find(other, tree, split)]
         cure = f"It holds {others[0]}: give --dataset {others[0]}, or another folder." if others else (
-            "It should hold parquet files, torchvision's folder or SVHN's .mat files. "
+            "It should hold parquet files, CIFAR's own files or SVHN's .mat files. "
             "For your own images use --dataset PATH."
         )  # fmt: skip
         raise InputError(f"{folder} has no {split} split of {data.name}. {cure}")
 
-    def decode_rows() -> Images:
-        rows = found.rows()
-        if not rows or not {label for _, label in rows} <= set(range(data.num_classes)):
+    def as_arrays() -> Arrays:
+        items, labels = found.read()
+        if not items or not set(map(str, labels)) <= set(map(str, range(data.num_classes))):
             raise InputError(f"{found.files[0]} is not {data.name}, whose labels are 0 to {data.num_classes - 1}.")
-        return decode([item._replace(label=int(label)) for item, label in rows], None, progress, native=NATIVE_SIZE)
+        pixels, digests, *_ = decode(items, NATIVE_SIZE, progress, scale="fit", stretch=False)
+        return vars(Images.join([Images.ungrouped(pixels, np.array(labels, np.int64), digests)]))
 
-    images = cached(f"{data.name} {folder} {split}", found.files, decode_rows) if keep else decode_rows()
+    images = Images(
+        **(cached(f"{data.name} {folder} {split}", stamps(found.files), as_arrays) if keep else as_arrays())
+    )
     fingerprint = images.fingerprint()
     official = (
         len(images) == data.counts[split]
         and len(np.unique(images.labels)) == data.num_classes
         and data.fingerprints.get(split, fingerprint) == fingerprint
     )
-    classes = data.classes or found.classes() or tuple(map(str, range(data.num_classes)))
-    return PublicSplit(images, classes, fingerprint, official)
+    return PublicSplit(images, data.classes, fingerprint, official)
 
 
-def _find(data: PublicData, folder: Path, split: str) -> _Found | None:
-    if data.name == "svhn" and (mat := folder / f"{split}_32x32.mat").is_file():
-        return _Found([mat], partial(_read_mat, mat))
-    for root in (folder, folder.parent) if data.name in _TORCHVISION_FOLDERS else ():
-        if (batches := root / _TORCHVISION_FOLDERS[data.name]).is_dir() and folder in (root, batches):
-            read = partial(_read_torchvision, data.name, batches)
-            return _Found(sorted(batches.iterdir()), lambda: read(split)[0], lambda: read(split)[1])  # noqa: B023
-    files = [path for path in find_parquet(folder).get(split, []) if _holds(data, path)]
-    if not files:
-        return None
-    files = [path for path in files if path.parent == files[0].parent]
-    return _Found(files, partial(read_rows, files, *data.columns), partial(class_names, files[0], data.columns[1]))
+def _find_packed(data: PublicData, tree: Tree, folder: Path, split: str) -> _Found | None:
+    """In a folder of many things, only an archive with the set's name is opened."""
+    for file in tree["archives"]:
+        is_named = file.name.lower().replace("-", "", 1).startswith((f"{data.name}-", f"{data.name}."))
+        if (is_named or folder.is_file()) and (found := _find(data, scan(unpacked([Path(file.location)])), split)):
+            return found
+    return None
 
 
-def _holds(data: PublicData, path: Path) -> bool:
-    if not set(data.columns) <= set(column_names(path)):
+def _find(data: PublicData, tree: Tree, split: str) -> _Found | None:
+    for file in tree["others"] if data.name == "svhn" else ():
+        if file.name == f"{split}_32x32.mat":
+            return _Found([file.location], partial(_read_mat, file.location))
+    if (batches := find_batches(tree, data.name)) and split in batches.files:
+        return _Found(batches.files[split], partial(_read_batches, batches, split))
+    files = [file for file in files_by_split(tree["parquet"]).get(split, []) if _holds(data, file)]
+    files = [file for file in files if file.folder == files[0].folder]
+    return _Found([file.location for file in files], partial(_read_parquet, files, *data.columns)) if files else None
+
+
+def _holds(data: PublicData, file: File) -> bool:
+    if not set(data.columns) <= set(column_names(file.location)):
         return False
-    names = class_names(path, data.columns[1])
-    return names is None or (len(names) == data.num_classes and data.classes in (None, names))
+    names = declared_classes(file.location).get(data.columns[1], data.classes)
+    # By their beginnings, as CIFAR-100's mirror has "cra" for "crab".
+    return len(names) == data.num_classes and all(map(str.startswith, data.classes, names))
 
 
-def _read_mat(path: Path) -> Labelled:
+def _read_parquet(files: Sequence[File], image_column: str, label_column: str) -> _Labelled:
+    check_shards(files)
+    parts = [read_columns(file, image_column, [label_column]) for file in files]
+    return [item for items, *_ in parts for item in items], [
+        each for *_, cells in parts for each in cells[label_column]
+    ]
+
+
+def _read_batches(batches: Batches, split: str) -> _Labelled:
+    images, labels, _ = batches.read(split)
+    return _as_items(str(batches.files[split][0].parent), images), labels.tolist()
+
+
+def _read_mat(path: str) -> _Labelled:
     from scipy.io import loadmat, matlab
 
     try:
         arrays = loadmat(path)
-        images, labels = arrays["X"].transpose(3, 0, 1, 2), arrays["y"]
+        images = arrays["X"].transpose(3, 0, 1, 2)
+        labels = arrays["y"].reshape(len(images)).astype(np.int64)
     except (OSError, ValueError, KeyError, IndexError, zlib.error, matlab.MatReadError) as error:
         raise InputError(f"Cannot read {path}, which may be cut off. Get it again. ({error})") from None
-    return label_arrays(str(path), images, np.where(labels == 10, 0, labels))  # SVHN calls the digit 0 "10".
+    return _as_items(path, images), np.where(labels == 10, 0, labels).tolist()  # SVHN calls the digit 0 "10".
 
 
-def _read_torchvision(name: str, batches: Path, split: str) -> tuple[Labelled, tuple[str, ...]]:
-    from torchvision import datasets
-
-    try:  # The batches are pickles: torchvision opens them only if their checksums are the official ones.
-        loaded: Any = getattr(datasets, name.upper())(batches.parent, train=split == "train")
-    except RuntimeError:
-        raise InputError(f"The files in {batches} are missing, cut off or altered. Get them again.") from None
-    return label_arrays(str(batches), loaded.data, np.array(loaded.targets)), tuple(loaded.classes)
+def _as_items(origin: str, images: NDArray[Any]) -> list[Item]:
+    return [Item(f"{origin}, image {number}", image) for number, image in enumerate(as_images(origin, images))]

@@ -5,14 +5,15 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import torch
 from filelock import Timeout
 
 from nas.data.description import DataInfo
 from nas.data.images import Images
-from nas.data.loading import Data, load_data
+from nas.data.loading import load_data
+from nas.data.splits import Data
 from nas.devices import choose_device, describe_device
 from nas.errors import TrainingError
 from nas.files import safe_name
@@ -24,6 +25,7 @@ from nas.retraining.request import RetrainRequest
 from nas.runs.folder import RunFolder
 from nas.runs.result import RunResult, RunSettings
 from nas.runs.run import Run
+from nas.study.data_identity import has_selected_on
 from nas.study.hosts import only_host
 from nas.study.records import RunRecord
 from nas.study.snapshot import Study
@@ -67,7 +69,7 @@ def run_retrain(*, progress: Progress = SILENT, **options: Any) -> Retraining:
         home = Path(request.out or usual_home).expanduser()
         with host_shared():
             data = _load_data(request, study, progress)
-            runs = _plan_runs(request, architectures, data, home)
+            runs = _plan_runs(request, architectures, _splits(data, request.validate, study, progress), home)
         batch = choose_batch(request.latency_batch, study.settings.setup if study else None)
         timer = Timer(latency_device, batch, len(data.info.classes), data.info.image_size, progress)
         if study and not request.out:
@@ -126,33 +128,43 @@ def _announce(runs: Sequence[Run], device: torch.device, progress: Progress) -> 
 
 def _load_data(request: RetrainRequest, study: Study | None, progress: Progress) -> Data:
     data = load_data(request.choose_source(study.settings if study else None), progress)
+    for line in data.summary.brief():
+        progress.say(line)
     is_changed = request.dataset is not None or request.image_size is not None
     if study and not is_changed and data.info.fingerprint != study.settings.data.fingerprint:
-        raise InputError(
-            f"The study searched on {study.settings.data.label}, and these are other images: {data.info.label}. "
-            "Bring its own back, or name the data with --dataset if the change is meant."
-        )
+        change = f"The study searched on {study.settings.data.label}, and these are other images: {data.info.label}."
+        if not study.settings.source.is_own:
+            raise InputError(f"{change} Bring its own back, or name the data with --dataset if the change is meant.")
+        progress.say(change)
     return data
 
 
-def _splits(data: Data, validate: bool) -> tuple[DataInfo, Images, Images]:
-    """What to train on, and what to score on."""
+class _Splits(NamedTuple):
+    info: DataInfo
+    training: Images
+    scored: Images
+    name: Literal["test", "validation"]
+
+
+def _splits(data: Data, validate: bool, study: Study | None, progress: Progress) -> _Splits:
     if validate:
         fit, *held_back = data.search_splits()
-        return data.info, fit, Images.join(held_back)
-    test, official = data.read_test()
-    return (
-        data.info.model_copy(update={"official": data.info.official and official}),
-        data.all_training_images(),
-        test,
-    )
+        return _Splits(data.info, fit, Images.join(held_back), "validation")
+    test, official, notes = data.read_test()
+    for note in notes:
+        progress.say(note)
+    if is_used := study and has_selected_on(study, data, test):
+        progress.say("The study chose its networks on some of the test images, so this gives a validation error.")
+    info = data.info.model_copy(update={"official": data.info.official and official})
+    return _Splits(info, data.all_training_images(), test, "validation" if is_used else "test")
 
 
-def _plan_runs(request: RetrainRequest, architectures: Sequence[Architecture], data: Data, home: Path) -> list[Run]:
-    info, images, scored = _splits(data, request.validate)
+def _plan_runs(
+    request: RetrainRequest, architectures: Sequence[Architecture], splits: _Splits, home: Path
+) -> list[Run]:
+    info, images, scored, split = splits
     recipe = request.choose_recipe(architectures, info, len(images))
-    split, runs = "validation" if request.validate else "test", {}
-    scored_on = scored.fingerprint()
+    runs, scored_on = {}, scored.fingerprint()
     for seed in range(request.seed, request.seed + request.seeds):
         for architecture in architectures:
             count_costs(architecture, len(info.classes), info.image_size)

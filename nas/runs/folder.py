@@ -79,7 +79,7 @@ class RunFolder:
         if (architecture := Architecture.read(self._architecture)).key != result.key:
             raise InputError(f"{self._architecture} is not the architecture that was trained. {_RESTORE}")
         classes, size = result.data.classes, result.data.image_size
-        model = Classifier(build(architecture, len(classes), size), classes, size)
+        model = Classifier(build(architecture, len(classes), size), classes, size, result.data.scale)
         weights = load_tensors(self._model, model.state_dict(), _RESTORE)
         if model.load_state_dict(weights, strict=False).unexpected_keys:
             raise InputError(f"{self._model} has the weights of a larger network. {_RESTORE}")
@@ -113,4 +113,5 @@ def load(run_dir: str | Path) -> Classifier:
 
 
 def _differences(settings: RunSettings, stored: RunSettings) -> str:
-    return ", ".join(_PLAIN_NAMES.get(name, name) for name, value in settings if value != getattr(stored, name))
+    ours, theirs = (dict(each) | {"data": each.data.identity} for each in (settings, stored))
+    return ", ".join(_PLAIN_NAMES.get(name, name) for name, value in ours.items() if value != theirs[name])

@@ -24,6 +24,6 @@ def classify(run_dir: str | Path, images: Sequence[str | Path], *, device: str |
         raise InputError("Give at least one image.")
     model, paths = load(run_dir), [Path(image) for image in images]
     channels_last(model, choose_device(device))
-    pixels = decode([Item(str(path), path) for path in paths], model.image_size).pixels
+    pixels = decode([Item(str(path), path) for path in paths], model.image_size, scale=model.pixel_scale).pixels
     probabilities, labels = logits_of(model, pixels).softmax(1).max(1)
     return list(map(Prediction, paths, (model.classes[label] for label in labels.tolist()), probabilities.tolist()))

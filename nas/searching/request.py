@@ -12,7 +12,7 @@ import torch
 
 from nas.data.catalog import NATIVE_SIZE
 from nas.data.description import DataInfo
-from nas.data.loading import SearchSplits
+from nas.data.splits import SearchSplits
 from nas.request import Request
 from nas.scores import guessing_error
 from nas.study.settings import ACCELERATOR_IMAGES, CPU_IMAGES, Budget, Limits, Objective, SamplerName, StudySettings

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from nas.data.loading import load_data
+from nas.data.splits import Data, SearchSplits
 from nas.devices import choose_device
 from nas.errors import TrainingError
 from nas.progress import SILENT, Progress
@@ -22,6 +23,7 @@ from nas.searching.schedule import Orders
 from nas.searching.team import Assignment, run_team
 from nas.searching.trial_runner import TrialRunner
 from nas.searching.worker import Worker
+from nas.study.data_identity import record_splits, split_changes
 from nas.study.hosts import only_host
 from nas.study.location import Location, Server
 from nas.study.settings import MAX_TRIALS, StudySettings
@@ -61,6 +63,8 @@ def run_search(*, progress: Progress = SILENT, **options: Any) -> SearchResult:
 
     with host_shared():
         data = load_data(source, progress)
+        for line in data.summary.brief():
+            progress.say(line)
         splits = data.search_splits()
     batch = choose_batch(request.latency_batch, stored.setup if stored else None)
     timer = Timer(latency_device or devices[0], batch, len(data.info.classes), data.info.image_size, progress)
@@ -72,7 +76,9 @@ def run_search(*, progress: Progress = SILENT, **options: Any) -> SearchResult:
         _check_limits(settings, proposer, timer)
 
     with only_host(location), closing(Storage(location)) as storage:
-        storage.settle(lambda stored: _continued(location, stored, settings))
+        storage.settle(lambda stored: _continued(storage.read(), settings, data, splits) if stored else settings)
+        if source.is_own:
+            storage.append(record_splits(splits))
         study = storage.read()
         is_open_ended = request.trials is None and seconds < math.inf
         orders = Orders(
@@ -103,10 +109,21 @@ def _stored_settings(location: Location) -> StudySettings | None:
         return storage.stored_settings()
 
 
-def _continued(location: Location, stored: StudySettings | None, wanted: StudySettings) -> StudySettings:
-    if stored is None:
-        return wanted
-    if differences := stored.differences(wanted):
+def _continued(study: Study, wanted: StudySettings, data: Data, splits: SearchSplits) -> StudySettings:
+    stored, location = study.settings, study.location
+    differences = stored.differences(wanted)
+    is_same_source = stored.source.model_dump(exclude={"data_dir"}) == wanted.source.model_dump(exclude={"data_dir"})
+    if wanted.source.is_own and stored.data.identity == wanted.data.identity:
+        changes = split_changes(study, data, splits)
+    else:
+        changes = [each for each in differences if each.startswith("data") and is_same_source]
+    if changes:
+        raise InputError(
+            f"The study '{location.name}' cannot be extended: {wanted.data.name} has changed or is now read "
+            f"otherwise, so new trials could not be compared with its own ({'; '.join(changes)}). It still reports "
+            "and retrains. Start a new study with --study NEW_NAME."
+        )
+    if differences:
         raise InputError(
             f"The study '{location.name}' was begun with other settings, so new trials could not be compared "
             f"with its own ({'; '.join(differences)}). Start a new study with --study NEW_NAME, or go on with "

@@ -6,7 +6,7 @@ from typing import Literal
 import torch
 
 from nas.data.description import DataInfo
-from nas.data.loading import SearchSplits
+from nas.data.splits import SearchSplits
 from nas.devices import describe_device
 from nas.progress import Progress
 from nas.study.records import Outcome

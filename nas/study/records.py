@@ -93,5 +93,23 @@ class RunRecord(Value):
         return f"run/{run.key}/{data}/{run.recipe.name}/{run.epochs}/{run.split}/{run.seed}"
 
 
-Record = TimingRecord | ConfirmationRecord | RunRecord
-RECORD_TYPES: dict[str, type[Record]] = {"timing": TimingRecord, "confirmation": ConfirmationRecord, "run": RunRecord}
+class SplitsRecord(Value):
+    """Which of a user's images the search uses for what. A built-in set's splits follow from its fingerprint."""
+
+    members: dict[str, tuple[int, int]]
+    """For each split, the number of its images and a digest of them."""
+    held_back: str
+    """The digests of the images to select and confirm on, in base64."""
+
+    @property
+    def path(self) -> str:
+        return "splits"
+
+
+Record = TimingRecord | ConfirmationRecord | RunRecord | SplitsRecord
+RECORD_TYPES: dict[str, type[Record]] = {
+    "timing": TimingRecord,
+    "confirmation": ConfirmationRecord,
+    "run": RunRecord,
+    "splits": SplitsRecord,
+}

@@ -100,10 +100,9 @@ class StudySettings(Document):
     def _identity(self) -> dict[str, tuple[Any, str]]:
         # A latency limit means nothing on other hardware.
         timing = self.setup.label if self.limits.latency else f"batch {self.setup.batch}"
-        data = self.data.model_dump(exclude={"name"})
         return {
             "space": (self.space.model_dump(exclude={"name", "pins"}), self.space.name),
-            "data": (data, self.data.label + ", with flips" * self.data.flips),
+            "data": (self.data.identity, self.data.label + ", with flips" * self.data.flips),
             "budget": (self.budget.model_dump(exclude={"epochs"}), self.budget.label),
             "objectives": (self.objectives, ",".join(self.objectives)),
             "limits": (self.limits, self.limits.label),

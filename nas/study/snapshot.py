@@ -8,7 +8,7 @@ from statistics import median
 from nas.runs.result import RunResult
 from nas.study.front import Point, dominators, front_of, pick
 from nas.study.location import Location
-from nas.study.records import ConfirmationRecord, Record, RunRecord, TimingRecord, Trial
+from nas.study.records import ConfirmationRecord, Record, RunRecord, SplitsRecord, TimingRecord, Trial
 from nas.study.settings import StudySettings
 from nas.timing.setup import Setup
 from search_spaces.errors import InputError
@@ -30,6 +30,10 @@ class Study:
         """The last attempt at each architecture."""
         last = {trial.candidate.key: trial for trial in self.attempts}
         return sorted((trial for trial in last.values() if trial.state != "rejected"), key=lambda t: t.number)
+
+    @cached_property
+    def splits(self) -> SplitsRecord | None:
+        return next((record for record in self.records if isinstance(record, SplitsRecord)), None)
 
     @cached_property
     def timings(self) -> list[TimingRecord]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -36,5 +35,5 @@ def score(
     if not logits.isfinite().all():
         raise TrainingError("diverged: the network's outputs are not finite")
     losses = functional.cross_entropy(logits, labels, reduction="none").numpy()
-    counts = tuple(np.bincount(images.labels, minlength=len(model.classes)).tolist())
-    return Score.of((logits.argmax(1) != labels).numpy(), losses, counts, balanced)
+    wrong = (logits.argmax(1) != labels).numpy()
+    return Score.of(wrong, losses, images.counts(len(model.classes)), balanced, images.groups)
