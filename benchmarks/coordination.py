@@ -12,7 +12,8 @@ from benchmarks.stubs import StubRunner, StubTimer, stub_settings
 from nas.progress import SILENT
 from nas.searching.schedule import Orders
 from nas.searching.worker import Worker
-from nas.study.location import Location, Server
+from nas.study.location import Location
+from nas.study.server import Server
 from nas.study.storage import Storage
 from search_spaces.space import load_space
 

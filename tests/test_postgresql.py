@@ -13,7 +13,7 @@ import psycopg
 import pytest
 
 import nas
-from nas.study.location import Server
+from nas.study.server import Server
 from tests.conftest import TINY_FLAGS, require_program
 from tests.studies import keys, read
 

@@ -22,7 +22,8 @@ from nas.searching.team import Assignment, run_team
 from nas.searching.trial_runner import TrialRunner
 from nas.searching.worker import Worker
 from nas.study.hosts import only_host
-from nas.study.location import Location, Server
+from nas.study.location import Location
+from nas.study.server import Server
 from nas.study.settings import MAX_TRIALS, StudySettings
 from nas.study.snapshot import Study
 from nas.study.storage import Storage

@@ -19,7 +19,7 @@ from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
 from tenacity import Retrying, retry_if_exception, wait_exponential
 
 from nas.files import replacing
-from nas.study.location import Server
+from nas.study.server import Server
 from search_spaces.errors import InputError
 
 T = TypeVar("T")

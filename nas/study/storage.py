@@ -13,10 +13,11 @@ from optuna.study import StudyDirection
 from optuna.trial import TrialState, create_trial
 
 from nas.study.database import Database, PostgreSQL, SQLite
-from nas.study.location import DATABASE, STUDIES, Location, Server
+from nas.study.location import DATABASE, STUDIES, Location
 from nas.study.queries import StoredTrial, study_attributes, trials_from
 from nas.study.quiet import quiet_optuna
 from nas.study.records import OPTUNA_STATES, RECORD_TYPES, Candidate, Outcome, Record, State, Trial
+from nas.study.server import Server
 from nas.study.settings import StudySettings
 from nas.study.snapshot import Study
 from search_spaces.errors import InputError, suggest
