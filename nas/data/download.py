@@ -1,23 +1,20 @@
 """Downloading a public data set, once, into the user's cache."""
 
+import hashlib
+import os
+import re
 import shutil
-import threading
-from concurrent.futures import Future
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import pooch
-import requests
 from filelock import FileLock
 
 from nas.data.catalog import CATALOG, Download, PublicData
 from nas.data.public import read_public
+from nas.data.transfer import TransferError, await_answer, transfer
 from nas.files import cache_dir
 from nas.progress import SILENT, Progress
 from search_spaces.errors import InputError, look_up
-
-ANSWER_SECONDS = 9.0
-STALL_SECONDS = 60.0
 
 
 def fetch_data(dataset: str, *, data_dir: str | Path | None = None, progress: Progress = SILENT) -> Path:
@@ -27,81 +24,78 @@ def fetch_data(dataset: str, *, data_dir: str | Path | None = None, progress: Pr
     if _is_filled(folder):
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
-    staging, failures = folder.with_name(f".{data.name}.partial"), []
+    unfinished, failures = folder.with_name(f".{data.name}.partial"), []
+    sources = {"mirror": (data.mirror_downloads(), _hub_token()), "original": (data.originals, None)}
     with FileLock(folder.with_name(f".{data.name}.lock")):
-        for downloads in (data.mirror_downloads(), data.originals):
-            if _is_filled(folder):
-                break
-            host = urlsplit(downloads[0].url).hostname
+        if _is_filled(folder):
+            return folder
+        for source, (downloads, token) in sources.items():
+            host, staging = urlsplit(downloads[0].url).hostname, unfinished / source
             progress.say(f"Downloading {data.name} from {host} to {folder}")
             try:
-                shutil.rmtree(staging, ignore_errors=True)
-                _download(data, downloads, staging, progress)
-                staging.rename(folder)
-            except (requests.RequestException, TimeoutError, ValueError) as error:
-                failures.append(f"{host}: {'no connection' if isinstance(error, requests.ConnectionError) else error}")
-            finally:
-                shutil.rmtree(staging, ignore_errors=True)
-    if not _is_filled(folder):
-        raise InputError(
-            f"Could not download {data.name} ({'; '.join(failures)}). Give a folder that holds it with "
-            "--data-dir, or try --dataset digits, which needs no download."
-        )
-    return folder
+                await_answer(downloads[0].url)
+                _download_verified(data, downloads, token, staging, progress)
+            except (TransferError, ValueError) as error:
+                failures.append(f"{host}: {error}")
+                progress.say(f"Giving up on {failures[-1]}")
+                continue
+            staging.rename(folder)
+            shutil.rmtree(unfinished, ignore_errors=True)
+            return folder
+    is_begun = any(path.stat().st_size for path in unfinished.glob("*/*"))
+    raise InputError(
+        f"Could not download {data.name} ({'; '.join(failures)}). "
+        f"{'What has arrived is kept, and the same command goes on from there. ' * is_begun}"
+        "Give a folder that holds it with --data-dir, or try --dataset digits, which needs no download."
+    )
 
 
 def _is_filled(folder: Path) -> bool:
     return any(folder.glob("*"))
 
 
-def _download(data: PublicData, downloads: tuple[Download, ...], staging: Path, progress: Progress) -> None:
-    _await_answer(downloads[0].url)
-    pooch.get_logger().setLevel("ERROR")
+def _hub_token() -> str | None:
+    token = os.environ.get("HF_TOKEN", "").strip()
+    if not re.fullmatch(r"[!-~]*", token):  # The HTTP client's own error would quote it.
+        raise InputError("HF_TOKEN holds a space, a line break or a character that no token has. Mend or unset it.")
+    return token or None
+
+
+def _download_verified(
+    data: PublicData, downloads: tuple[Download, ...], token: str | None, staging: Path, progress: Progress
+) -> None:
+    """Files that fail the checks are removed. If an earlier command began them, they get a second, fresh start."""
+    is_resumed = _is_filled(staging)
+    try:
+        _download(data, downloads, token, staging, progress)
+    except ValueError:
+        shutil.rmtree(staging)
+        if not is_resumed:
+            raise
+        _download_verified(data, downloads, token, staging, progress)
+
+
+def _download(
+    data: PublicData, downloads: tuple[Download, ...], token: str | None, staging: Path, progress: Progress
+) -> None:
+    staging.mkdir(parents=True, exist_ok=True)
     for download in downloads:
         name = download.url.rpartition("/")[2]
-        bar = _Bar(f"Downloading {name}", progress)
-        downloader = pooch.HTTPDownloader(progressbar=bar, chunk_size=2**16, timeout=STALL_SECONDS)
-        path = Path(pooch.retrieve(download.url, download.checksum, name, staging, downloader=downloader))
+        if not (path := staging / name).exists():
+            transfer(download.url, path, token, progress)
+        if download.md5 and _md5(path) != download.md5:
+            raise ValueError(f"the MD5 sum of {name} is not the official one")
         if name.endswith(".tar.gz"):
             shutil.unpack_archive(path, staging, filter="data")
-            path.unlink()
+            for unpacked in filter(Path.is_file, staging.rglob("*")):
+                shutil.copymode(path, unpacked)  # The umask decides who may read them, not the archive.
     for split in data.counts:
         if not read_public(data, staging, split, progress, keep=False).official:
             raise ValueError(f"its {split} images are not the official ones")
+    for archive in staging.glob("*.tar.gz"):
+        archive.unlink()
 
 
-def _await_answer(url: str) -> None:
-    """A socket's time-out starts afresh for each of a host's addresses, and name look-up has none."""
-    answer: Future[None] = Future()
-
-    def ask() -> None:
-        try:
-            requests.head(url, timeout=ANSWER_SECONDS)
-            answer.set_result(None)
-        except requests.RequestException as error:
-            answer.set_exception(error)
-
-    threading.Thread(target=ask, daemon=True).start()
-    try:
-        answer.result(ANSWER_SECONDS)
-    except TimeoutError:
-        raise TimeoutError(f"no answer in {ANSWER_SECONDS:.0f} s") from None
-
-
-class _Bar:
-    """The progress bar that pooch expects."""
-
-    def __init__(self, task: str, progress: Progress) -> None:
-        self.total = self._done = 0
-        self._task, self._progress = task, progress
-
-    def update(self, count: int) -> None:
-        self._done += count
-        if self._done < self.total:
-            self._progress.advance(self._task, self._done, self.total)
-
-    def reset(self) -> None:
-        self._done = 0
-
-    def close(self) -> None:
-        self._progress.advance(self._task, 1, 1)
+def _md5(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
