@@ -4,21 +4,35 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import uuid
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 import psycopg
 import pytest
+from tenacity import Retrying, stop_after_delay, wait_fixed
 
 import nas
+from nas.searching.leases import Leaseholder
+from nas.study import database
+from nas.study.database import PostgreSQL
+from nas.study.location import Location
 from nas.study.server import Server
+from nas.study.storage import open_study
 from tests.conftest import TINY_FLAGS, require_program
-from tests.studies import keys, read
+from tests.studies import keys, read, run_stubbed
 
 PASSWORD = "s3cr@t{%"
 QUOTED = "s3cr%40t%7B%25"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
 
 
 class Cluster:
@@ -30,8 +44,7 @@ class Cluster:
         self.user = "postgres" if os.geteuid() == 0 else None  # The server refuses to run as root.
         if self.user:
             shutil.chown(folder, self.user)
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        self.port = free_port()
         (folder / "password").write_text(PASSWORD)
         self.run("initdb", "-U", "nas", "-A", "scram-sha-256", "--pwfile", "password", "--no-sync")
 
@@ -107,6 +120,17 @@ def test_any_machine_reports_and_retrains_from_the_storage_and_no_file_has_the_p
     [
         "postgresql://nas:s3cr-wrong@{host}/postgres",
         "postgresql://nas@{host}/postgres?password=s3cr-wrong",
+        "postgresql://nas@{host}/postgres?PASSWORD=s3cr-wrong",
+        "postgresql://nas@{host}/postgres?pwd=s3cr",
+        "postgresql://nas@{host}/postgres?password=a&s3cr=s3cr",
+        "postgresql://nas@{host}/postgres?sslmode=require?password=s3cr",
+        "postgresql://nas@{host}/postgres?connect_timeout=5;password=s3cr",
+        "postgresql://nas:{right}@{host}/postgres&password=s3cr",
+        'postgresql://nas:{right}@{host}/postgres;password="s3cr"',
+        "postgresql://nas:{right}@{host}/postgres&password=s3cr" + "x" * 60,
+        "postgresql://nas:{right}@{host}/postgres?options=-c%20s3cr%3Ds3cr",
+        "postgresql://{host}/postgres?password=x@s3cr",
+        "postgresql://127.0.0.1?password=x@s3cr",
         "postgresql://nas:x@s3cr@{host}/postgres",
         "postgresql://nas:s3cr{host}/postgres",
         "postgresql:/nas:s3cr@{host}",
@@ -114,13 +138,108 @@ def test_any_machine_reports_and_retrains_from_the_storage_and_no_file_has_the_p
     ],
 )
 def test_a_bad_url_is_refused_without_showing_the_password(cluster, cli, written):
-    status, output = cli("report", "--storage", written.format(host=f"127.0.0.1:{cluster.port}"))
+    status, output = cli("report", "--storage", written.format(host=f"127.0.0.1:{cluster.port}", right=QUOTED))
     assert status == 2
     assert "--storage" in output
     assert "s3cr" not in output
 
 
-def test_a_servers_text_has_no_password():
-    server = Server.parse("postgresql://nas:s3cr@host/db?password=s3cr&sslpassword=s3cr&sslmode=require")
-    assert "s3cr" not in f"{server} {server!r} {server.url.render_as_string(hide_password=False)}"
-    assert "sslmode=require" in str(server)
+@pytest.mark.parametrize(
+    "option", ["password", "PASSWORD", "sslpassword", "oauth_client_secret", "scram_client_key", "options", "new"]
+)
+def test_only_the_safe_parts_of_a_url_are_shown(option):
+    server = Server.parse(f"postgresql://nas@host:5/db?{option}=s3cr&sslmode=require")
+    assert str(server) == "postgresql://nas@host:5/db?sslmode=require"
+    assert server.secrets == {option.lower(): "s3cr"}
+    assert "s3cr" not in repr(server)
+    assert Location("a", server).retrain_command(1).endswith('--storage "$NAS_STORAGE"')
+
+
+def test_a_url_without_secrets_is_shown_whole():
+    server = Server.parse(url := "postgresql://nas@host/db?sslmode=require")
+    assert Location("a", server).retrain_command(1).endswith(f"--storage '{url}'")
+
+
+def test_parts_that_are_not_shown_still_reach_the_server(cluster):
+    with psycopg.connect(cluster.url("postgres"), autocommit=True) as connection:
+        connection.execute('CREATE DATABASE "a=b"')
+    url = f"postgresql://nas@127.0.0.1:{cluster.port}/a=b?PASSWORD={QUOTED}"
+    assert ask(url, "SELECT current_database()") == "a=b"
+
+
+def ask(url, query):
+    with closing(PostgreSQL(Server.parse(url))) as opened, opened.locked(lambda: opened.optuna).engine.begin() as own:
+        return own.exec_driver_sql(query).scalar_one()
+
+
+def test_a_users_own_options_hold(url, monkeypatch):
+    assert ask(f"{url}?options=-c%20work_mem%3D7MB", "SHOW work_mem") == "7MB"
+    monkeypatch.setenv("PGOPTIONS", "-c work_mem=9MB")
+    assert ask(url, "SHOW work_mem") == "9MB"
+
+
+@pytest.fixture(params=["session", "transaction"])
+def pooled_url(request, cluster, url):
+    """The same database behind PgBouncer, with its default pool of 20 connections."""
+    name, port = url.rpartition("/")[2], free_port()
+    (cluster.folder / "users").write_text(f'"nas" "{PASSWORD}"')
+    (cluster.folder / "pgbouncer.ini").write_text(
+        f"[databases]\n{name} = host=127.0.0.1 port={cluster.port}\n"
+        f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+        f"auth_type = scram-sha-256\nauth_file = users\npool_mode = {request.param}\n"
+    )
+    line = [require_program("pgbouncer", "/usr/sbin"), "--quiet", "pgbouncer.ini"]
+    with subprocess.Popen(line, cwd=cluster.folder, user=cluster.user) as pooler:
+        try:
+            until_up = Retrying(stop=stop_after_delay(20), wait=wait_fixed(0.05))
+            until_up(socket.create_connection, ("127.0.0.1", port)).close()
+            yield url.replace(f":{cluster.port}/", f":{port}/")
+        finally:
+            pooler.kill()
+
+
+def test_workers_share_a_study_through_pgbouncer(pooled_url):
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda _: run_stubbed(12, storage=pooled_url, confirm=1), range(3)))
+    study = read("stub", pooled_url)
+    assert [trial.state for trial in study.attempts] == ["complete"] * 12
+    assert len(set(keys(study))) == 12
+
+
+@pytest.mark.parametrize("pooled_url", ["transaction"], indirect=True)
+def test_more_workers_than_pooled_connections_leave_one_for_the_locks_holder(pooled_url):
+    inside, alone = [], []
+
+    def work(opened):
+        inside.append(opened)
+        time.sleep(2 if not alone else 0)  # Until all the others are waiting.
+        opened.optuna.get_all_studies()
+        alone.append(inside == [opened])
+        inside.remove(opened)
+
+    def worker():
+        with closing(PostgreSQL(Server.parse(pooled_url))) as opened:
+            opened.locked(partial(work, opened))
+
+    workers = [threading.Thread(target=worker, daemon=True) for _ in range(24)]
+    for each in workers:
+        each.start()
+    deadline = time.monotonic() + 60
+    for each in workers:
+        each.join(max(0, deadline - time.monotonic()))
+    assert alone == [True] * 24
+
+
+def test_a_suspended_worker_loses_the_lock_and_does_not_write_over_the_others_leases(url, monkeypatch):
+    run_stubbed(1, storage=url)
+    with open_study("stub", url) as first, open_study("stub", url) as second:
+        monkeypatch.setattr(database, "SILENCE_SECONDS", 1)
+        first.database._patience, seen = 0, []
+
+        def suspended(board, _):
+            seen.append(board.busy)
+            if len(seen) == 1:
+                Leaseholder(second, "cpu").edit(lambda _, lease: setattr(lease, "job", "trial/7"))
+
+        Leaseholder(first, "cpu").edit(suspended)
+    assert seen == [set(), {"trial/7"}]

@@ -25,7 +25,21 @@ from search_spaces.errors import InputError
 T = TypeVar("T")
 
 OUTAGE_SECONDS = 600
+SILENCE_SECONDS = 300
+"""After which the server takes the lock from a process that is suspended, or whose machine has gone."""
 _ADVISORY_KEY = 0x4E4153
+_QUEUE_PLACES = 16
+"""Each process that waits for the lock holds a connection. PgBouncer has 20 by default, and the holder needs two."""
+_QUEUE_POLL_SECONDS = 0.1
+
+# Settings for the lock's transaction alone: PgBouncer refuses them at start-up, and shares sessions among its clients.
+_JOIN_QUEUE = sqlalchemy.text(
+    "SELECT set_config('idle_in_transaction_session_timeout', :silence, true), "
+    "set_config('tcp_keepalives_idle', '20', true), set_config('tcp_keepalives_interval', '5', true), "
+    "set_config('tcp_keepalives_count', '4', true) "
+    "FROM generate_series(1, CAST(:places AS integer)) AS place "
+    "WHERE pg_try_advisory_xact_lock(CAST(:key AS integer), place) LIMIT 1"
+)
 
 
 class Database(ABC):
@@ -46,7 +60,8 @@ class Database(ABC):
             retrying = Retrying(
                 retry=retry_if_exception(self._is_outage),
                 wait=wait_exponential(0.1, max=5),
-                stop=lambda state: (state.seconds_since_start or 0) > self._patience,
+                # Always a second attempt: the first may have lasted as long as this process was suspended.
+                stop=lambda state: state.attempt_number > 1 and (state.seconds_since_start or 0) > self._patience,
                 reraise=True,
             )
             try:
@@ -120,10 +135,10 @@ class PostgreSQL(Database):
         if not find_spec("psycopg"):
             raise InputError('--storage needs the postgresql extra: pip install ".[postgresql]" in the checkout.')
         self._server, self._reached = server, False
-        # Keep-alives free the lock of a machine that vanished without closing its connection.
-        options = "-c tcp_keepalives_idle=20 -c tcp_keepalives_interval=5 -c tcp_keepalives_count=4"
+        defaults = {} if "connect_timeout" in server.url.query else {"connect_timeout": 10}
         self._engine_options: dict[str, Any] = {
-            "connect_args": {"connect_timeout": 10, "options": options, **server.secrets},
+            # Behind PgBouncer, a statement that one transaction has prepared is not there for the next.
+            "connect_args": {**defaults, **server.secrets, "prepare_threshold": None},
             "pool_pre_ping": True,
         }
         self._lock_engine = sqlalchemy.create_engine(server.url, **self._engine_options)
@@ -144,17 +159,25 @@ class PostgreSQL(Database):
 
     @contextmanager
     def _lock(self) -> Iterator[None]:
-        with self._lock_engine.begin() as self._connection:
-            self._reached = True
-            self._connection.execute(sqlalchemy.text("SELECT pg_advisory_xact_lock(:key)"), {"key": _ADVISORY_KEY})
-            yield
+        queue = {"silence": f"{SILENCE_SECONDS}s", "places": _QUEUE_PLACES, "key": _ADVISORY_KEY}
+        while True:
+            with self._lock_engine.begin() as self._connection:
+                has_place = self._connection.execute(_JOIN_QUEUE, queue).first()
+                self._reached = True
+                if has_place:
+                    self._connection.execute(sqlalchemy.text("SELECT pg_advisory_xact_lock(:key)"), queue)
+                    yield
+                    return
+            time.sleep(_QUEUE_POLL_SECONDS)
 
     def _is_outage(self, error: BaseException) -> bool:
         cause = error.__cause__ if isinstance(error, StorageInternalError) else error
-        return self._reached and isinstance(cause, OperationalError | InterfaceError)
+        is_cut_off = isinstance(cause, DBAPIError) and cause.connection_invalidated
+        return self._reached and (is_cut_off or isinstance(cause, OperationalError | InterfaceError))
 
     def _explain(self, cause: BaseException | None) -> Exception:
-        message = f"Cannot use {self._server}: {str(cause).splitlines()[0]}. Check the server and --storage."
+        reason = self._server.censor(str(cause)).partition("\n")[0]
+        message = f"Cannot use {self._server}: {reason}. Check the server and --storage."
         return OSError(message) if self._reached else InputError(message)
 
 
