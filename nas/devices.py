@@ -1,6 +1,7 @@
 """Choosing a device, and what each kind of device can do."""
 
 import ctypes
+import os
 import platform
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from functools import cache
 
 import torch
 
+from nas.gpu_support import explain_unusable, find_card, is_gpu_assigned
 from nas.wording import counted
 from search_spaces.errors import InputError
 
@@ -19,13 +21,37 @@ def choose_device(name: str | None = None) -> torch.device:
         device = torch.device(name or accelerator or "cpu")
     except RuntimeError:
         raise InputError(f"'{name}' is not a device. Give cpu, cuda, cuda:1, mps or xpu.") from None
+    if accelerator is None and ((device.type == "cuda" and find_card()) or (not name and is_gpu_assigned())):
+        raise _unusable_gpu("PyTorch cannot use the GPU that it was given.", device.index or 0)
     if device.type == "cpu":
         return torch.device("cpu")
     if accelerator is None or accelerator.type != device.type:
         raise InputError(f"PyTorch finds no {device.type} device here. Leave the option out, or give cpu.")
     if (device.index or 0) >= (count := torch.accelerator.device_count()):
         raise InputError(f"There is no {device}: this machine has {count}, numbered from 0.")
-    return torch.device(device.type, device.index or 0)
+    device = torch.device(device.type, device.index or 0)
+    if device.type == "cuda":
+        _check_kernels(device)
+    return device
+
+
+def _check_kernels(device: torch.device) -> None:
+    """CUDA counts as available also on a card that PyTorch or cuDNN has no kernels for."""
+    try:
+        ones = torch.ones(2, 8, 4, 4, device=device)
+        torch.nn.functional.conv2d(ones, ones).sum().item()
+    except RuntimeError as error:
+        reason = str(error).strip().partition("\n")[0].rstrip(".")
+        raise _unusable_gpu(f"PyTorch cannot run on {device} ({reason}).", device.index) from None
+
+
+def _unusable_gpu(problem: str, index: int) -> InputError:
+    return InputError(f"{problem} {explain_unusable(find_card(index))} To go on without it, give --device cpu.")
+
+
+def cluster_job() -> str:
+    """Empty outside one. Jobs on one node each have cores of their own, even where they are not bound to them."""
+    return os.environ.get("SLURM_JOB_ID", "")
 
 
 def describe_device(device: torch.device) -> str:

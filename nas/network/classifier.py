@@ -5,6 +5,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+# On MPS, the backward passes of BatchNorm and pooling give wrong gradients or crash with channels-last tensors:
+# pytorch/pytorch#175189 and #175190.
+_UNSAFE_CHANNELS_LAST = ("mps",)
+
 
 class Classifier(nn.Module):
     """Takes N×3×H×W RGB values from 0 to 1, and gives logits in the order of `classes`."""
@@ -21,6 +25,8 @@ class Classifier(nn.Module):
         self.register_buffer("std", torch.ones(3, 1, 1))
 
     def forward(self, images: Tensor) -> Tensor:
+        if memory_format(images.device) == torch.contiguous_format:
+            images = images.contiguous()
         logits: Tensor = self.network((images - self.mean) / self.std)
         return logits
 
@@ -30,5 +36,10 @@ def to_unit_range(pixels: Tensor) -> Tensor:
     return pixels.permute(0, 3, 1, 2) / 255
 
 
+def memory_format(device: torch.device) -> torch.memory_format:
+    return torch.contiguous_format if device.type in _UNSAFE_CHANNELS_LAST else torch.channels_last
+
+
 def channels_last(module: nn.Module, device: torch.device) -> None:
-    module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    """Move `module` to `device`, as channels-last wherever that is safe."""
+    module.to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
