@@ -29,7 +29,8 @@ class Timing(Value):
         return self.ratio * self.reference_ms
 
 
-def choose_batch(given: int | None, study_setup: Setup | None) -> int:
+def choose_batch(given: int | None, study_setup: Setup | None) -> int | None:
+    """None leaves it to the timer: `DEFAULT_BATCH`, or less if memory is short."""
     if given is not None:
         return given
-    return study_setup.batch if study_setup else DEFAULT_BATCH
+    return study_setup.batch if study_setup else None

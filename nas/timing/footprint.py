@@ -1,0 +1,58 @@
+"""The memory that timing takes, worked out from a network's plan before anything is allocated."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from search_spaces.architecture import Architecture
+from search_spaces.costs import FLOAT_BYTES, count_costs
+from search_spaces.plan import BlockPlan, Chain, plan_network
+
+_WEIGHT_COPIES = 2
+"""Besides the one that stays, while BatchNorm is folded and the layout is changed."""
+_WORKSPACE = 1.25
+"""For the kernels' own buffers."""
+_GAPS, _MAX_GAP_BYTES = 1.25, 3 * 2**30
+"""Ever wider concatenations leave gaps in the heap. Very large tensors lie outside it."""
+
+
+class Footprint(NamedTuple):
+    weights: int
+    activations: int
+    """The most that are alive at once in a forward pass, for each image."""
+
+
+@lru_cache(maxsize=1024)
+def footprint(architecture: Architecture, num_classes: int, image_size: int) -> Footprint:
+    params = count_costs(architecture, num_classes, image_size).params
+    plan = plan_network(architecture, num_classes, image_size)
+    peak = max(_chain_peak(plan.stem), *map(_block_peak, plan.blocks), _chain_peak(plan.head))
+    return Footprint(FLOAT_BYTES * params, FLOAT_BYTES * (3 * image_size**2 + peak))
+
+
+def bytes_needed(footprints: Sequence[Footprint], batch: int, *, graphed: bool) -> int:
+    """To hold these networks, and run them in turn. Each CUDA graph keeps its activations' memory for itself."""
+    weights, activations = [each.weights for each in footprints], [batch * each.activations for each in footprints]
+    running = _WORKSPACE * max(activations) + min(_GAPS * max(activations), _MAX_GAP_BYTES)
+    passing = max(_WEIGHT_COPIES * max(weights), running)
+    return int(sum(weights) + graphed * _WORKSPACE * sum(activations) + passing)
+
+
+def _block_peak(block: BlockPlan) -> int:
+    """A node lives until its last reader has run, and the block's input throughout."""
+    nodes = [chain.shape.values for chain in block.chains]
+    last_readers = {source: reader for reader, sources in enumerate(block.sources) for source in sources}
+    peaks = (
+        _chain_peak(chain) + sum(nodes[node] for node in range(reader + 1) if last_readers.get(node, reader) >= reader)
+        for reader, chain in enumerate(block.chains[1:])
+    )
+    return nodes[0] + max(peaks)
+
+
+def _chain_peak(chain: Chain) -> int:
+    """The caller holds the chain's input until the end, beside each operation's input and output."""
+    if not chain.operations:
+        return chain.shape.values
+    first, *others = chain.operations
+    allocating = (op.input.values + op.output.values for op in others if op.kind not in ("relu", "dropout", "flatten"))
+    return first.input.values + max([first.output.values, *allocating])
