@@ -1,5 +1,6 @@
 """Who is working on what. A job whose worker has died or gone silent is free again."""
 
+import os
 import socket
 import threading
 import uuid
@@ -11,6 +12,7 @@ from typing import TypeVar
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
+from nas.devices import cluster_job
 from nas.files import host_lock_dir, safe_name
 from nas.study.storage import Storage
 
@@ -22,7 +24,9 @@ RENEW_SECONDS = 5.0
 
 class Lease(BaseModel):
     place: str
-    """The host and device."""
+    """The host, the cluster's job and the device."""
+    cores: int = 0
+    """A bit for each core that the worker may run on."""
     expires: float
     job: str | None = None
 
@@ -42,16 +46,16 @@ class Leaseholder:
 
     def __init__(self, storage: Storage, device: str) -> None:
         self._storage, self._token = storage, uuid.uuid4().hex
-        self._place = f"{socket.gethostname()} {device}"
+        self._place, self._cores = _place(device), _allowed_cores()
         self.neighbours = 1
-        """The live workers on this one's device, itself included."""
+        """The live workers on this one's device and cores, itself included."""
 
     @contextmanager
     def present(self) -> Iterator[None]:
         stop = threading.Event()
         heartbeat = threading.Thread(target=self._renew, args=(stop,), daemon=True)
         # The kernel drops this lock however the process ends, so that the same host knows it at once.
-        with FileLock(_life_sign(self._token)):
+        with FileLock(life_sign := _life_sign(self._token)):
             heartbeat.start()
             try:
                 yield
@@ -60,7 +64,7 @@ class Leaseholder:
                 with suppress(OSError):
                     self._storage.database.give_up_soon()
                     self.edit(lambda board, _: board.leases.pop(self._token))
-                    _life_sign(self._token).unlink()
+                    life_sign.unlink()
                 heartbeat.join()
 
     def edit(self, change: Callable[[Board, Lease], T]) -> T:
@@ -73,15 +77,18 @@ class Leaseholder:
                 # The server was down, or the machine slept: the others had no chance to renew either.
                 for lease in board.leases.values():
                     lease.expires = now + LEASE_SECONDS
-            own = board.leases.setdefault(self._token, Lease(place=self._place, expires=0))
+            own = board.leases.setdefault(self._token, Lease(place=self._place, cores=self._cores, expires=0))
             own.expires = now + LEASE_SECONDS
             for token, lease in list(board.leases.items()):
                 if token != self._token and (_has_died(token) or lease.expires < now):
                     del board.leases[token]
                     if lease.job:
                         board.deaths[lease.job] = board.deaths.get(lease.job, 0) + 1
-            self.neighbours = sum(lease.place == self._place for lease in board.leases.values())
+            self.neighbours = sum(
+                lease.place == self._place and bool(lease.cores & self._cores) for lease in board.leases.values()
+            )
             result = change(board, own)
+            self._storage.database.now()  # A process that was suspended has lost the lock, and its board is stale.
             self._storage.write_note("leases", board.model_dump())
             return result
 
@@ -93,8 +100,19 @@ class Leaseholder:
                 self.edit(lambda board, _: stop.is_set() and board.leases.pop(self._token))
 
 
+def _place(device: str) -> str:
+    """Each process numbers the GPUs that it can see from 0."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "") if device.startswith("cuda") else ""
+    return " ".join((socket.gethostname(), cluster_job(), device, visible))
+
+
+def _allowed_cores() -> int:
+    return sum(1 << core for core in os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
+
+
 def _life_sign(token: str) -> Path:
-    return host_lock_dir() / f"worker-{safe_name(token)}"
+    """Named after the host, as a cluster's TMPDIR may be a shared disk whose locks hold on one host only."""
+    return host_lock_dir() / f"worker-{safe_name(socket.gethostname())}-{safe_name(token)}"
 
 
 def _has_died(token: str) -> bool:

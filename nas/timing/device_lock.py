@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, closing, contextmanager
 import torch
 from filelock import FileLock, ReadWriteLock, Timeout
 
-from nas.devices import synchronise
+from nas.devices import cluster_job, synchronise
 from nas.files import host_lock_dir, safe_name
 from nas.progress import SILENT, Progress
 
@@ -65,6 +65,6 @@ def host_shared() -> AbstractContextManager[object]:
 def _locks(device: torch.device) -> tuple[FileLock, ReadWriteLock]:
     """A timing shuts the gate, and then waits until the device's users have noticed and left."""
     # Jobs on one node each call their own GPU number 0.
-    identity = torch.cuda.get_device_properties(device).uuid if device.type == "cuda" else device
+    identity = torch.cuda.get_device_properties(device).uuid if device.type == "cuda" else f"{device}{cluster_job()}"
     path = host_lock_dir() / safe_name(str(identity))
     return FileLock(f"{path}.gate"), ReadWriteLock(f"{path}.users", is_singleton=False)
