@@ -117,7 +117,7 @@ def hosts(tmp_path, monkeypatch):
             counts={"train": 100, "test": 100},
             fingerprints={"train": Images(PIXELS, LABELS, LABELS).fingerprint()},
             mirror="mirror",
-            originals=(Download(original.url + ARCHIVE, md5(site / "cifar.tar.gz")),),
+            originals=(Download(original.url + ARCHIVE, f"md5:{md5(site / 'cifar.tar.gz')}"),),
         )
         monkeypatch.setenv("HF_ENDPOINT", mirror.url)
         monkeypatch.setitem(CATALOG, "cifar10", small)

@@ -11,7 +11,7 @@ DIGITS_SIZE = 16
 @dataclass(frozen=True)
 class Download:
     url: str
-    md5: str | None = None
+    checksum: str | None = None
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ CATALOG = {
         counts={"train": 50_000, "test": 10_000},
         columns=("img", "label"),
         mirror="uoft-cs/cifar10/resolve/0b2714987fa478483af9968de7c934580d0bb9a2/plain_text",
-        originals=(Download(f"{_CIFAR_HOST}/cifar-10-python.tar.gz", "c58f30108f718f92721af3b95e74349a"),),
+        originals=(Download(f"{_CIFAR_HOST}/cifar-10-python.tar.gz", "md5:c58f30108f718f92721af3b95e74349a"),),
         fingerprints={
             "train": "d59acf989e068e709ce686cda292672c7b212c08d29d3d3e6d8c3aa99eba6a85",
             "test": "899683d46c3a8c66fd56e1af12202e69fe5a4517be10b0f68e04c78fe585c57c",
@@ -71,7 +71,7 @@ CATALOG = {
         counts={"train": 50_000, "test": 10_000},
         columns=("img", "fine_label"),
         mirror="uoft-cs/cifar100/resolve/aadb3af77e9048adbea6b47c21a81e47dd092ae5/cifar100",
-        originals=(Download(f"{_CIFAR_HOST}/cifar-100-python.tar.gz", "eb9058c3a382ffc7106e4002c42a8d85"),),
+        originals=(Download(f"{_CIFAR_HOST}/cifar-100-python.tar.gz", "md5:eb9058c3a382ffc7106e4002c42a8d85"),),
     ),
     "svhn": PublicData(
         name="svhn",
@@ -82,8 +82,8 @@ CATALOG = {
         columns=("image", "label"),
         mirror="ufldl-stanford/svhn/resolve/main/cropped_digits",
         originals=(
-            Download(f"{_SVHN_HOST}/train_32x32.mat", "e26dedcc434d2e4c54c9b2d4a06d8373"),
-            Download(f"{_SVHN_HOST}/test_32x32.mat", "eb5a983be6a315427106f1b164d9cef3"),
+            Download(f"{_SVHN_HOST}/train_32x32.mat", "md5:e26dedcc434d2e4c54c9b2d4a06d8373"),
+            Download(f"{_SVHN_HOST}/test_32x32.mat", "md5:eb5a983be6a315427106f1b164d9cef3"),
         ),
     ),
 }

@@ -83,7 +83,7 @@ def _download(
         name = download.url.rpartition("/")[2]
         if not (path := staging / name).exists():
             transfer(download.url, path, token, progress)
-        if download.md5 and _md5(path) != download.md5:
+        if download.checksum and download.checksum != f"md5:{_md5(path)}":
             raise ValueError(f"the MD5 sum of {name} is not the official one")
         if name.endswith(".tar.gz"):
             shutil.unpack_archive(path, staging, filter="data")
