@@ -18,8 +18,7 @@ class Download:
 class PublicData:
     name: str
     num_classes: int
-    classes: tuple[str, ...] | None
-    """None where the files name them."""
+    classes: tuple[str, ...]
     flips: bool
     counts: dict[str, int]
     columns: tuple[str, str]
@@ -35,6 +34,19 @@ class PublicData:
 
 _CIFAR_HOST = "https://www.cs.toronto.edu/~kriz"
 _SVHN_HOST = "http://ufldl.stanford.edu/housenumbers"
+# As in the original files. The mirror has "cra" for "crab".
+_CIFAR100_CLASSES = (
+    "apple", "aquarium_fish", "baby", "bear", "beaver", "bed", "bee", "beetle", "bicycle", "bottle", "bowl", "boy",
+    "bridge", "bus", "butterfly", "camel", "can", "castle", "caterpillar", "cattle", "chair", "chimpanzee", "clock",
+    "cloud", "cockroach", "couch", "crab", "crocodile", "cup", "dinosaur", "dolphin", "elephant", "flatfish", "forest",
+    "fox", "girl", "hamster", "house", "kangaroo", "keyboard", "lamp", "lawn_mower", "leopard", "lion", "lizard",
+    "lobster", "man", "maple_tree", "motorcycle", "mountain", "mouse", "mushroom", "oak_tree", "orange", "orchid",
+    "otter", "palm_tree", "pear", "pickup_truck", "pine_tree", "plain", "plate", "poppy", "porcupine", "possum",
+    "rabbit", "raccoon", "ray", "road", "rocket", "rose", "sea", "seal", "shark", "shrew", "skunk", "skyscraper",
+    "snail", "snake", "spider", "squirrel", "streetcar", "sunflower", "sweet_pepper", "table", "tank", "telephone",
+    "television", "tiger", "tractor", "train", "trout", "tulip", "turtle", "wardrobe", "whale", "willow_tree", "wolf",
+    "woman", "worm",
+)  # fmt: skip
 
 CATALOG = {
     "cifar10": PublicData(
@@ -54,7 +66,7 @@ CATALOG = {
     "cifar100": PublicData(
         name="cifar100",
         num_classes=100,
-        classes=None,
+        classes=_CIFAR100_CLASSES,
         flips=True,
         counts={"train": 50_000, "test": 10_000},
         columns=("img", "fine_label"),
