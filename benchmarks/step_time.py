@@ -64,7 +64,9 @@ def main(
     chosen = choose_device(device)
     calls = 1 if chosen.type == "cpu" else 20
     random = np.random.default_rng(0)  # A step takes as long on noise as on photos.
-    images = Images.ungrouped(random.integers(256, size=(5000, 32, 32, 3), dtype=np.uint8), np.arange(5000) % 10, np.arange(5000))
+    images = Images.ungrouped(
+        random.integers(256, size=(5000, 32, 32, 3), dtype=np.uint8), np.arange(5000) % 10, np.arange(5000)
+    )
     precision = torch.bfloat16 if has_native_bfloat16(chosen) else torch.float32
     size = 2048 if chosen.type == "cpu" else 8192
     square = torch.randn(size, size, dtype=precision, device=chosen)

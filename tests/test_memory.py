@@ -1,9 +1,11 @@
 import subprocess
 import sys
 import weakref
+from pathlib import Path
 
 import pytest
 
+import nas
 from nas import memory
 from nas.progress import Progress
 from nas.timing import fitting, measure
@@ -11,6 +13,7 @@ from nas.timing.footprint import Footprint, bytes_needed
 from nas.timing.measure import Timer
 from search_spaces.errors import InputError
 from search_spaces.presets import resolve_architecture
+from tests.conftest import TINY
 from tests.test_training import CPU, SMALL
 
 MIB, GIB = 2**20, 2**30
@@ -76,6 +79,30 @@ def test_a_given_batch_that_does_not_fit_is_refused_with_one_that_does(monkeypat
     with pytest.raises(InputError, match=r"baseline-43 on a batch of 100 at 224×224 .* 16 GiB .*--latency-batch 64"):
         Timer(CPU, 100, 10, 224, to_fit=PINS)
     assert Timer(CPU, 64, 10, 224, to_fit=PINS).setup.batch == 64
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ("search", "--dataset", "digits"),
+        ("retrain", "--dataset", "digits", "--arch", "baseline-43"),
+        ("latency", "--arch", "baseline-43"),
+    ],
+)
+def test_a_command_is_refused_before_it_starts(monkeypatch, cli, flags):
+    leave_free(monkeypatch, 8 * GIB)
+    monkeypatch.delattr("nas.training.trainer.build")
+    status, output = cli(*flags, "--image-size", 224, "--latency-batch", 100)
+    assert (status, "Give --latency-batch 16." in output) == (2, True)
+    assert not Path("studies").exists()
+
+
+def test_a_study_keeps_its_shrunken_batch_when_more_memory_is_free(monkeypatch):
+    options = TINY | {"latency_batch": None}
+    leave_free(monkeypatch, 40 * MIB)
+    batch = nas.run_search(**options, trials=1).study.settings.setup.batch
+    leave_free(monkeypatch, 40 * GIB)
+    assert nas.run_search(**options, trials=2).study.settings.setup.batch == batch < 100
 
 
 def test_a_network_that_does_not_fit_is_never_built(monkeypatch):

@@ -45,7 +45,7 @@ LatencyDevice = Annotated[
     str | None, Option(help="Where to time. By default where training runs.", rich_help_panel=_MACHINE)
 ]
 LatencyBatch = Annotated[
-    int | None, Option(help="Images in a timed batch: the study's, or 100.", rich_help_panel=_MACHINE)
+    int | None, Option(help="Images in a timed batch: the study's, or up to 100.", rich_help_panel=_MACHINE)
 ]
 Storage = Annotated[
     str | None,

@@ -58,11 +58,16 @@ def unpack(archive: Path, folder: Path, room: int = MAX_DATA_BYTES) -> int:
         else:
             with tarfile.open(archive) as tarred:
                 size = _checked_size(archive, ((each.name, each.size) for each in tarred), room)
-                tarred.extractall(folder, filter="data")
+                tarred.extractall(folder, filter=_plain_data)
     except _DAMAGE as error:
         cause = str(error).partition("\n")[0].rstrip(":")
         raise InputError(f"Cannot unpack {archive}: {cause}. Get it again, or unpack it yourself.") from None
     return size
+
+
+def _plain_data(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo:
+    """No devices or links that lead outside. The umask decides who may read a file, not the archive."""
+    return tarfile.data_filter(member, folder).replace(mode=None, deep=False)  # type: ignore[arg-type]
 
 
 def _open_zip(archive: Path) -> zipfile.ZipFile:

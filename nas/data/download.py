@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from filelock import FileLock
 
+from nas.data.archives import unpack
 from nas.data.catalog import CATALOG, Download, PublicData
 from nas.data.public import read_public
 from nas.data.transfer import TransferError, await_answer, transfer
@@ -86,9 +87,7 @@ def _download(
         if download.checksum and download.checksum != f"md5:{_md5(path)}":
             raise ValueError(f"the MD5 sum of {name} is not the official one")
         if name.endswith(".tar.gz"):
-            shutil.unpack_archive(path, staging, filter="data")
-            for unpacked in filter(Path.is_file, staging.rglob("*")):
-                shutil.copymode(path, unpacked)  # The umask decides who may read them, not the archive.
+            unpack(path, staging)
     for split in data.counts:
         if not read_public(data, staging, split, progress, keep=False).official:
             raise ValueError(f"its {split} images are not the official ones")

@@ -84,7 +84,8 @@ def _find(data: PublicData, tree: Tree, split: str) -> _Found | None:
             return _Found([file.location], partial(_read_mat, file.location))
     if (batches := find_batches(tree, data.name)) and split in batches.files:
         return _Found(batches.files[split], partial(_read_batches, batches, split))
-    files = [file for file in files_by_split(tree["parquet"]).get(split, []) if _holds(data, file)]
+    by_split = {str(name): files for name, files in files_by_split(tree["parquet"]).items()}
+    files = [file for file in by_split.get(split, []) if _holds(data, file)]
     files = [file for file in files if file.folder == files[0].folder]
     return _Found([file.location for file in files], partial(_read_parquet, files, *data.columns)) if files else None
 

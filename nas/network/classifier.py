@@ -1,9 +1,13 @@
 """A network together with the input scaling that it was trained with."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
+
+if TYPE_CHECKING:
+    from nas.data.description import PixelScale
 
 # On MPS, the backward passes of BatchNorm and pooling give wrong gradients or crash with channels-last tensors:
 # pytorch/pytorch#175189 and #175190.
@@ -16,11 +20,15 @@ class Classifier(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, network: nn.Module, classes: Sequence[str], image_size: int) -> None:
+    def __init__(
+        self, network: nn.Module, classes: Sequence[str], image_size: int, pixel_scale: "PixelScale | None" = None
+    ) -> None:
         super().__init__()
         self.network = network
         self.classes = tuple(classes)
         self.image_size = image_size
+        self.pixel_scale = pixel_scale
+        """The stored values that are 0 and 1, if the training images were not bytes."""
         self.register_buffer("mean", torch.zeros(3, 1, 1))
         self.register_buffer("std", torch.ones(3, 1, 1))
 

@@ -71,7 +71,8 @@ def run_retrain(*, progress: Progress = SILENT, **options: Any) -> Retraining:
             data = _load_data(request, study, progress)
             runs = _plan_runs(request, architectures, _splits(data, request.validate, study, progress), home)
         batch = choose_batch(request.latency_batch, study.settings.setup if study else None)
-        timer = Timer(latency_device, batch, len(data.info.classes), data.info.image_size, progress)
+        due = [run.architecture for run in runs if not run.folder.finished()]
+        timer = Timer(latency_device, batch, len(data.info.classes), data.info.image_size, progress, to_fit=due)
         if study and not request.out:
             study.location.claim_folder()
         _announce(runs, device, progress)

@@ -13,6 +13,7 @@ from nas.errors import TrainingError
 from nas.files import write_whole
 from nas.network.classifier import Classifier
 from nas.network.folding import fold_batch_norm
+from nas.precision import readable_allow_tf32
 from nas.runs.folder import load
 from search_spaces.errors import InputError
 
@@ -36,7 +37,7 @@ def export_onnx(run_dir: str | Path, onnx: str | Path | None = None) -> Path:
 def _convert(model: Classifier) -> bytes:
     example = torch.zeros(2, 3, model.image_size, model.image_size)  # A batch of 1 would be fixed at 1.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), readable_allow_tf32():
         program = torch.onnx.export(
             fold_batch_norm(model),
             (example,),
@@ -54,6 +55,8 @@ def _convert(model: Classifier) -> bytes:
         "image_size": str(model.image_size),
         "input": "float32 N×3×H×W, RGB from 0 to 1",
     }
+    if model.pixel_scale:
+        described["pixel_scale"] = model.pixel_scale.model_dump_json()
     for key, value in described.items():
         proto.metadata_props.add(key=key, value=value)
     return bytes(proto.SerializeToString())

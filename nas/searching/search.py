@@ -2,11 +2,12 @@
 
 import math
 import time
+from collections.abc import Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
-from typing import Any
+from typing import Any, cast
 
 import torch
 
@@ -33,6 +34,7 @@ from nas.study.storage import Storage
 from nas.timing.device_lock import host_shared
 from nas.timing.measure import Timer
 from nas.timing.setup import choose_batch
+from search_spaces.architecture import Architecture
 from search_spaces.errors import InputError
 from search_spaces.presets import distinct_by_name
 
@@ -67,13 +69,15 @@ def run_search(*, progress: Progress = SILENT, **options: Any) -> SearchResult:
         for line in data.summary.brief():
             progress.say(line)
         splits = data.search_splits()
-    batch = choose_batch(request.latency_batch, stored.setup if stored else None)
-    timer = Timer(latency_device or devices[0], batch, len(data.info.classes), data.info.image_size, progress)
+    begun = stored or _stored_settings(location)  # Its batch holds, however much memory is free today.
+    batch = choose_batch(request.latency_batch, begun.setup if begun else None)
+    shape, pins = (len(data.info.classes), data.info.image_size), cast(Sequence[Architecture], choices["pins"])
+    timer = Timer(latency_device or devices[0], batch, *shape, progress, to_fit=pins)
     measuring = request.measuring(space, data.info, splits, devices[0], timer.setup, stored)
     settings = StudySettings.parse(choices | measuring | {"source": source}, "The options")
     runner, proposer = TrialRunner(data.info, splits, settings.budget, devices[0]), Proposer(settings)
     proposer.check_opening()
-    if not (stored or _stored_settings(location)):
+    if not begun:
         _check_limits(settings, proposer, timer)
 
     with only_host(location), closing(Storage(location)) as storage:

@@ -6,7 +6,7 @@ from nas.devices import choose_device
 from nas.errors import TrainingError, out_of_memory_as_training_error
 from nas.progress import SILENT, Progress
 from nas.timing.measure import Timer
-from nas.timing.setup import Setup, choose_batch
+from nas.timing.setup import Setup
 from search_spaces.costs import count_costs
 from search_spaces.presets import ArchitectureLike, distinct_by_name, resolve_architecture
 
@@ -24,7 +24,7 @@ def time_architectures(
     architectures = distinct_by_name(map(resolve_architecture, archs))
     for architecture in architectures:  # A mistake must not wait for the device.
         count_costs(architecture, num_classes, image_size)
-    timer = Timer(choose_device(latency_device), choose_batch(latency_batch, None), num_classes, image_size, progress)
+    timer = Timer(choose_device(latency_device), latency_batch, num_classes, image_size, progress, to_fit=architectures)
     try:
         with out_of_memory_as_training_error():
             timings = timer.time_together(architectures)

@@ -128,13 +128,10 @@ class _Reading:
         in_classes = (self._images[number].folder in self._folders.by_folder for number in table.images)
         if self.outside.issuperset(table.images) or (is_spare and all(in_classes)):
             return
-        by_folder = pd.Series([n not in self._tabled and self.labels[n] or "" for n in table.images], dtype=object)
+        by_folder = pd.Series([(n not in self._tabled and self.labels[n]) or "" for n in table.images], dtype=object)
         if len(classes := set(by_folder) - {""}) == 1 and by_folder.all():
             return
-        if len(classes) > 1:
-            found = self._beside_folders(table, by_folder)
-        else:
-            found = self._choose(table)
+        found = self._beside_folders(table, by_folder) if len(classes) > 1 else self._choose(table)
         if found is None:
             return
         check_single(found, (self._images[number].path for number in table.images), table.name)
