@@ -37,7 +37,16 @@ def test_the_commands_run(cli):
     Path("mine.toml").write_text(blocks("spaces.md", "toml")[0])
     write_folders(Path("photos"), noise(30, 16), "ab" * 15)
     Image.fromarray(noise(1)[0]).save("photo.png")
-    pages = ("wiring.md", "spaces.md", "searching.md", "data.md", "report.md", "retraining.md", "scaling.md")
+    pages = (
+        "wiring.md",
+        "spaces.md",
+        "searching.md",
+        "data.md",
+        "downloads.md",
+        "report.md",
+        "retraining.md",
+        "scaling.md",
+    )
     lines = [line for page in pages for block in blocks(page, "sh") for line in block.splitlines()]
     assert len(lines) > 10
     for line in lines:

@@ -8,19 +8,20 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from joblib import Parallel, cpu_count, delayed
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from nas.data.description import MAX_DATA_BYTES, PixelScale
-from nas.data.images import THUMBNAIL_SIZE, Digests, Pixels, digest_of
+from nas.data.images import THUMBNAIL_SIZE, Digests, Indices, Pixels, digest_of
 from nas.data.pixel_scale import PixelRange, fit_scale, range_of, to_bytes
-from nas.data.threads import map_chunks
 from nas.progress import SILENT, Progress
 from search_spaces.errors import InputError
 
 MAX_PIXELS = 300_000_000
 _FULL_JPEG_PIXELS = 179_000_000
-_CHUNK = 256
+_MANY = 5000
+_CHUNK_PIXELS = 2**21
 _DEFAULT_SIZES = (16, 64)
 _TIFF_ENDINGS = (".tif", ".tiff")
 
@@ -51,41 +52,55 @@ def decode(
 ) -> Decoded:
     """The items in their order. `scale` is for those that are not bytes, and "fit" takes it from all of those."""
     check_fits(len(items), size)
-    pixels, digests = np.empty((len(items), size, size, 3), np.uint8), np.empty(len(items), np.int64)
-    small = np.empty((len(items) * thumbnails, THUMBNAIL_SIZE, THUMBNAIL_SIZE, 3), np.uint8)
-    ranges: dict[int, PixelRange] = {}
+    pixels, digests, small, _ = _blank(len(items), size, thumbnails)
+    # Pillow holds the GIL for most of a small image's time, so threads gain little. Processes take a moment to start.
+    backend = "loky" if len(items) >= _MANY and not isinstance(items[0].content, np.ndarray) else "threading"
 
-    def decode_one(index: int) -> None:
-        with _opened(items[index]) as stored:
-            if isinstance(stored, np.ndarray) and scale == "fit":
-                ranges[index] = range_of(stored)
-                return
-            image = _as_rgb(stored, None if scale == "fit" else scale)
-            digests[index] = digest_of(image.tobytes())
-            pixels[index] = np.asarray(image.resize((size, size), Image.Resampling.BICUBIC))
-            if thumbnails:
-                small[index] = np.asarray(image.resize(small.shape[1:3], Image.Resampling.BILINEAR, reducing_gap=3))
-        if not stretch and image.size != (size, size):
-            raise InputError(
-                f"{items[index].name} is {image.width}×{image.height}, not {size}×{size}, so this is another "
-                "data set. For your own images use --dataset PATH."
-            )
+    def decode_all(indices: Indices, scale: PixelScale | Literal["fit"] | None) -> dict[int, PixelRange]:
+        chunks = np.array_split(indices, min(len(indices), 16 + len(indices) * size**2 // _CHUNK_PIXELS) or 1)
+        jobs = (delayed(_decode_chunk)([items[n] for n in chunk], size, scale, stretch, thumbnails) for chunk in chunks)
+        parallel = Parallel(min(8, cpu_count()), backend, "generator", max_nbytes=None, idle_worker_timeout=1)
+        ranges, done = {}, 0
+        for chunk, (part, unscaled) in zip(chunks, parallel(jobs), strict=True):
+            pixels[chunk], digests[chunk], small[chunk] = part.pixels, part.digests, part.thumbnails
+            ranges |= {int(chunk[place]): found for place, found in unscaled.items()}
+            progress.advance("Reading images", done := done + len(chunk), len(indices))
+        return ranges
 
-    def decode_all(indices: Sequence[int]) -> None:
-        def decode_chunk(chunk: slice) -> int:
-            for index in indices[chunk]:
-                decode_one(index)
-            return int(chunk.stop)
+    with _large_photos():  # Round all threads, which would otherwise undo it for each other.
+        if ranges := decode_all(np.arange(len(items)), scale):
+            decode_all(np.array(list(ranges)), scale := fit_scale(list(ranges.values())))
+    return Decoded(pixels, digests, small, None if scale == "fit" else scale)
 
-        for done in map_chunks(decode_chunk, len(indices), min(_CHUNK, 1 + len(indices) // 16)):
-            progress.advance("Reading images", done, len(indices))
 
+def _blank(count: int, size: int, thumbnails: bool) -> Decoded:
+    pixels, small = (np.empty((count, side, side, 3), np.uint8) for side in (size, THUMBNAIL_SIZE * thumbnails))
+    return Decoded(pixels, np.empty(count, np.int64), small, None)
+
+
+def _decode_chunk(
+    items: Sequence[Item], size: int, scale: PixelScale | Literal["fit"] | None, stretch: bool, thumbnails: bool
+) -> tuple[Decoded, dict[int, PixelRange]]:
+    """Also the ranges of the images that have to wait for the scale."""
+    decoded, ranges = _blank(len(items), size, thumbnails), {}
     with _large_photos():
-        decode_all(range(len(items)))
-        if scale == "fit":
-            scale = fit_scale(list(ranges.values())) if ranges else None
-            decode_all(list(ranges))
-    return Decoded(pixels, digests, small, scale)
+        for index, item in enumerate(items):
+            with _opened(item) as stored:
+                if isinstance(stored, np.ndarray) and scale == "fit":
+                    ranges[index] = range_of(stored)
+                    continue
+                image = _as_rgb(stored, None if scale == "fit" else scale)
+                decoded.digests[index] = digest_of(image.tobytes())
+                decoded.pixels[index] = np.asarray(image.resize((size, size), Image.Resampling.BICUBIC))
+                if thumbnails:
+                    small = image.resize((THUMBNAIL_SIZE,) * 2, Image.Resampling.BILINEAR, reducing_gap=3)
+                    decoded.thumbnails[index] = np.asarray(small)
+            if not stretch and image.size != (size, size):
+                raise InputError(
+                    f"{item.name} is {image.width}×{image.height}, not {size}×{size}, so this is another "
+                    "data set. For your own images use --dataset PATH."
+                )
+    return decoded, ranges
 
 
 def check_fits(count: int, size: int) -> None:

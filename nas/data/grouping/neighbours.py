@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from nas.data.grouping.similarity import Floats
+from nas.data.grouping.threads import map_chunks
 from nas.data.images import Indices
-from nas.data.threads import map_chunks
 
 _LEAF = 2048
 _IN_CLASS = (3, 12)

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from nas.data.grouping.threads import map_chunks
 from nas.data.images import THUMBNAIL_SIZE, Indices, Pixels
-from nas.data.threads import map_chunks
 
 Floats = NDArray[np.float32]
 
