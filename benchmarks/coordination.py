@@ -9,20 +9,20 @@ from typing import Any
 import typer
 
 from benchmarks.stubs import StubRunner, StubTimer, stub_settings
-from nas.progress import SILENT
-from nas.searching.schedule import Orders
-from nas.searching.worker import Worker
-from nas.study.location import Location
-from nas.study.server import Server
-from nas.study.storage import Storage
+from nas.storage.studies.location import Location
+from nas.storage.studies.server import Server
+from nas.storage.studies.store import StudyStore
+from nas.system.progress import SILENT
+from nas.workers.schedule import Invocation
+from nas.workers.worker import Worker
 from search_spaces.space import load_space
 
 
 def work(location: Location, trials: int) -> None:
     runner: Any = StubRunner()
     timer: Any = StubTimer()
-    with closing(Storage(location)) as storage:
-        Worker(storage, runner, timer, Orders(trials), SILENT).work()
+    with closing(StudyStore(location)) as storage:
+        Worker(storage, runner, timer, Invocation(trials), SILENT).work()
 
 
 def main(storage: str | None = None, workers: int = 16, trials: int = 2000, sampler: str = "random") -> None:
@@ -30,13 +30,13 @@ def main(storage: str | None = None, workers: int = 16, trials: int = 2000, samp
     location = Location(f"coordination-{uuid.uuid4().hex[:6]}", Server.parse(storage))
     location.folder.mkdir(parents=True)
     settings = stub_settings(load_space("compact"), sampler=sampler, trials=trials)
-    with closing(Storage(location)) as opened:
-        opened.settle(lambda _: settings)
+    with closing(StudyStore(location)) as opened:
+        opened.update_settings(lambda _: settings)
     start = time.perf_counter()
     with multiprocessing.get_context("fork").Pool(workers) as pool:
         pool.starmap(work, [(location, trials)] * workers, chunksize=1)
     seconds = time.perf_counter() - start
-    with closing(Storage(location)) as opened:
+    with closing(StudyStore(location)) as opened:
         study = opened.read()
     print(f"{location.name}: {len(study.attempts)} trials, {len(study.trials)} distinct, by {workers} workers")
     print(f"{seconds:.0f} s: {1000 * seconds / trials:.0f} ms a trial")

@@ -10,12 +10,12 @@ from PIL import Image
 
 from benchmarks.commands import IMAGES, TRIALS
 from benchmarks.stubs import StubRunner, StubTimer, stub_settings
-from nas.progress import SILENT
 from nas.reporting.csv_files import write_trials
 from nas.sampling.proposals import Proposer
-from nas.study.location import Location
-from nas.study.records import TimingRecord, Trial
-from nas.study.storage import Storage
+from nas.storage.studies.location import Location
+from nas.storage.studies.records import TimingRecord, Trial
+from nas.storage.studies.store import StudyStore
+from nas.system.progress import SILENT
 from search_spaces.space import load_space
 
 
@@ -27,8 +27,8 @@ def make_study(trials: int) -> None:
     shutil.rmtree(location.folder, ignore_errors=True)
     proposer, random, taken = Proposer(settings), Random(0), set[str]()
     location.folder.mkdir(parents=True)
-    with closing(Storage(location)) as storage:
-        storage.settle(lambda _: settings)
+    with closing(StudyStore(location)) as storage:
+        storage.update_settings(lambda _: settings)
         for number in range(trials):
             pins = proposer.opening[number:]
             params, candidate, _ = (

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from benchmarks.stubs import stub_score, stub_settings
 from benchmarks.train_grids import GRIDS, members
 from nas.sampling.proposals import Proposer
-from nas.study.front import hypervolume, is_front
-from nas.study.location import Location
-from nas.study.records import Outcome, Record, TimingRecord, Trial
-from nas.study.snapshot import Study
+from nas.storage.studies.location import Location
+from nas.storage.studies.points import hypervolume, is_front
+from nas.storage.studies.records import Outcome, Record, TimingRecord, Trial
+from nas.storage.studies.snapshot import Study
 from nas.timing.setup import Timing
 from search_spaces.space import Space, load_space
 

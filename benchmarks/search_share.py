@@ -11,7 +11,7 @@ from unittest.mock import patch
 def main() -> None:
     start, useful = time.perf_counter(), 0.0
     from nas.__main__ import main as nas_main  # Importing torch is a part of the command's time.
-    from nas.training.loop import train_and_score
+    from nas.training.runner import train_and_score
 
     def timed(*arguments: Any) -> Any:
         nonlocal useful
@@ -21,7 +21,7 @@ def main() -> None:
         return score
 
     try:
-        with patch("nas.searching.trial_runner.train_and_score", timed):
+        with patch("nas.workers.trial_data.train_and_score", timed):
             nas_main()
     finally:
         whole = time.perf_counter() - start

@@ -11,9 +11,9 @@ import typer
 from benchmarks.tables import add_row, has_row
 from nas.data.description import DataSource
 from nas.data.loading import load_data
-from nas.progress import SILENT
-from nas.searching.trial_runner import TrialRunner
-from nas.study.settings import CPU_IMAGES, Budget
+from nas.storage.studies.settings import CPU_IMAGES, Budget
+from nas.system.progress import SILENT
+from nas.workers.trial_data import TrialRunner
 from search_spaces.costs import count_costs
 from search_spaces.presets import resolve_architecture
 from search_spaces.space import load_space

@@ -11,9 +11,9 @@ import typer
 from torch.nn import functional
 
 from nas.data.images import Images
-from nas.devices import choose_device, describe_device, has_native_bfloat16, synchronise
-from nas.network.builder import build
-from nas.timing.device_lock import timing_alone
+from nas.models.builder import build
+from nas.system.device_lock import timing_alone
+from nas.system.devices import choose_device, describe_device, has_native_bfloat16, synchronise
 from nas.training.recipes import RECIPES
 from nas.training.trainer import Trainer, Training
 from search_spaces.costs import count_costs

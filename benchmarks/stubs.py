@@ -10,13 +10,13 @@ from typing import Any
 import torch
 
 from nas.data.description import DataInfo, DataSource
-from nas.progress import SILENT, Progress
 from nas.sampling.proposals import Proposer
-from nas.scores import Score
-from nas.study.location import Location
-from nas.study.records import Outcome, TimingRecord
-from nas.study.settings import Budget, Limits, StudySettings
-from nas.study.snapshot import Study
+from nas.stats.scores import Score
+from nas.storage.studies.location import Location
+from nas.storage.studies.records import Outcome, TimingRecord
+from nas.storage.studies.settings import Budget, Limits, StudySettings
+from nas.storage.studies.snapshot import Study
+from nas.system.progress import SILENT, Progress
 from nas.timing.setup import Setup, Timing
 from nas.training.recipes import RECIPES
 from search_spaces.architecture import Architecture
@@ -62,7 +62,7 @@ class StubRunner:
         self._seconds = seconds
 
     def run(
-        self, architecture: Architecture, seed: int, split: str, progress: Progress, now_and_then: Callable[[], None]
+        self, architecture: Architecture, seed: int, split: str, progress: Progress, between_slices: Callable[[], None]
     ) -> Outcome:
         time.sleep(self._seconds)
         macs = count_costs(architecture).macs

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock
 
-from nas.files import host_lock_dir, write_whole
+from nas.system.files import host_lock_dir, write_whole
 
 
 def has_row(path: Path, **cells: Any) -> bool:

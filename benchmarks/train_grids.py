@@ -9,12 +9,12 @@ import typer
 from benchmarks.tables import add_row, has_row
 from nas.data.description import DataSource
 from nas.data.loading import load_data
-from nas.progress import SILENT
 from nas.sampling.candidates import Candidates
-from nas.searching.trial_runner import TrialRunner
-from nas.study.records import Candidate
-from nas.study.settings import Budget
+from nas.storage.studies.records import Candidate
+from nas.storage.studies.settings import Budget
+from nas.system.progress import SILENT
 from nas.timing.measure import Timer
+from nas.workers.trial_data import TrialRunner
 from search_spaces.space import Space, load_space
 
 GRIDS = Path(__file__).with_name("grids")

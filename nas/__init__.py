@@ -4,20 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from nas.data.checking import check_data
     from nas.data.download import fetch_data
-    from nas.description import describe
-    from nas.errors import TrainingError
-    from nas.network.builder import build
-    from nas.progress import Progress
+    from nas.deploy.onnx_export import export_onnx
+    from nas.deploy.prediction import classify
+    from nas.models.builder import build
     from nas.reporting.output import write_report
-    from nas.retraining.retrain import run_retrain
-    from nas.runs.folder import load
-    from nas.runs.onnx_export import export_onnx
-    from nas.runs.prediction import classify
-    from nas.searching.retiming import time_study
-    from nas.searching.search import run_search
+    from nas.storage.runs.folder import load
+    from nas.system.errors import TrainingError
+    from nas.system.progress import Progress
     from nas.timing.side_by_side import time_architectures
+    from nas.workflows.checking import check_data
+    from nas.workflows.describing import describe
+    from nas.workflows.latency import time_study
+    from nas.workflows.retraining.retrain import run_retrain
+    from nas.workflows.searching.search import run_search
     from search_spaces.errors import InputError
 
 __version__ = "0.1.0"
@@ -42,19 +42,19 @@ __all__ = [
 # Imported on first use, so that a command which needs no torch does not wait for it.
 _HOMES = {
     "InputError": "search_spaces.errors",
-    "Progress": "nas.progress",
-    "TrainingError": "nas.errors",
-    "build": "nas.network.builder",
-    "check_data": "nas.data.checking",
-    "classify": "nas.runs.prediction",
-    "describe": "nas.description",
-    "export_onnx": "nas.runs.onnx_export",
+    "Progress": "nas.system.progress",
+    "TrainingError": "nas.system.errors",
+    "build": "nas.models.builder",
+    "check_data": "nas.workflows.checking",
+    "classify": "nas.deploy.prediction",
+    "describe": "nas.workflows.describing",
+    "export_onnx": "nas.deploy.onnx_export",
     "fetch_data": "nas.data.download",
-    "load": "nas.runs.folder",
-    "run_retrain": "nas.retraining.retrain",
-    "run_search": "nas.searching.search",
+    "load": "nas.storage.runs.folder",
+    "run_retrain": "nas.workflows.retraining.retrain",
+    "run_search": "nas.workflows.searching.search",
     "time_architectures": "nas.timing.side_by_side",
-    "time_study": "nas.searching.retiming",
+    "time_study": "nas.workflows.latency",
     "write_report": "nas.reporting.output",
 }
 

@@ -9,7 +9,7 @@ from nas.cli import options
 from nas.cli.app import run
 from nas.cli.display import print_table, say, showing_progress
 from nas.data.catalog import NATIVE_SIZE
-from nas.wording import milliseconds
+from nas.system.wording import milliseconds
 from search_spaces.errors import InputError
 
 
@@ -49,7 +49,7 @@ def _side_by_side(archs: list[str], size: int, device: str | None, batch: int | 
 
 def _time_study(study: str | None, storage: str | None, device: str | None, batch: int | None) -> None:
     from nas.reporting.tables import front_rows
-    from nas.searching.retiming import time_and_report
+    from nas.workflows.latency import time_and_report
 
     with showing_progress() as progress:
         timed, setup, report = time_and_report(study, device, batch, storage, progress)

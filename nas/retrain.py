@@ -58,7 +58,7 @@ def retrain(
 ) -> None:
     """Train in full, test once, and save the model."""
     given = locals() | {"trials": trials or (), "archs": archs or ()}
-    from nas.reporting.retrained import own_latencies
+    from nas.reporting.panels.retrained import own_latencies
     from nas.reporting.tables import class_rows, difference_rows, error_rows
 
     with showing_progress() as progress:

@@ -69,9 +69,9 @@ def search(
 ) -> None:
     """Run or continue a study, and then write its report."""
     given = locals() | {"pins": pins or ()}
+    from nas.reporting.panels.verdicts import judge_pins
     from nas.reporting.tables import front_rows
-    from nas.reporting.verdicts import judge_pins
-    from nas.study.front import pick
+    from nas.storage.studies.points import pick
 
     with showing_progress() as progress:
         result = nas.run_search(progress=progress, **given)

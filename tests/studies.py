@@ -4,22 +4,26 @@ import sys
 from contextlib import closing
 
 from benchmarks.stubs import StubRunner, StubTimer, stub_settings
-from nas.progress import SILENT
-from nas.searching.schedule import Orders
-from nas.searching.worker import Worker
-from nas.study.location import Location
-from nas.study.server import Server
-from nas.study.storage import Storage, open_study
+from nas.storage.studies.location import Location
+from nas.storage.studies.server import Server
+from nas.storage.studies.store import StudyStore, open_study
+from nas.system.progress import SILENT
+from nas.workers.schedule import Invocation
+from nas.workers.worker import Worker
 from search_spaces.space import load_space
 
 
-def run_stubbed(trials, *, name="stub", space="compact", storage=None, runner=None, timer=None, orders=None, **changes):
+def run_stubbed(
+    trials, *, name="stub", space="compact", storage=None, runner=None, timer=None, invocation=None, **changes
+):
     """Gives the study, and the reason if it ended early."""
     location = Location(name, Server.parse(storage))
     location.folder.mkdir(parents=True, exist_ok=True)
-    with closing(Storage(location)) as opened:
-        opened.settle(lambda _: stub_settings(load_space(space), trials=trials, **changes))
-        reason = Worker(opened, runner or StubRunner(), timer or StubTimer(), orders or Orders(trials), SILENT).work()
+    with closing(StudyStore(location)) as opened:
+        opened.update_settings(lambda _: stub_settings(load_space(space), trials=trials, **changes))
+        reason = Worker(
+            opened, runner or StubRunner(), timer or StubTimer(), invocation or Invocation(trials), SILENT
+        ).work()
         return opened.read(), reason
 
 

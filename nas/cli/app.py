@@ -8,8 +8,8 @@ from typing import NoReturn
 import typer
 
 from nas.cli.text import printable, replace_unencodable_output
-from nas.errors import TrainingError
-from nas.signals import Stopped, stopping_on_signals
+from nas.system.errors import TrainingError
+from nas.system.signals import Stopped, stopping_on_signals
 from search_spaces.errors import InputError
 
 

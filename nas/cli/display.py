@@ -11,7 +11,7 @@ from rich.live import Live
 from rich.table import Table
 
 from nas.cli.text import printable
-from nas.progress import Progress
+from nas.system.progress import Progress
 
 _LOG_SECONDS = 30
 _LIVE_ROWS = 12

@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from nas.data.cache import stamps, text_digest
 from nas.data.description import MAX_DATA_BYTES, without_ending
-from nas.files import cache_dir
+from nas.system.files import cache_dir
 from search_spaces.errors import InputError
 
 _ENDING = re.compile(r"\.(zip|tgz|tbz2|txz|tar(\.(gz|bz2|xz))?)$", re.IGNORECASE)

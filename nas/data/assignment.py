@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from nas.data.listing import NO_LABEL, Listing, Row, Split
-from nas.wording import listed, valid_text
+from nas.system.wording import listed, valid_text
 from search_spaces.errors import InputError, suggest
 
 

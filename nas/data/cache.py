@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nas.files import cache_dir, replacing
+from nas.system.files import cache_dir, replacing
 
 Arrays = Mapping[str, NDArray[Any]]
 

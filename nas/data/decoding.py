@@ -15,7 +15,7 @@ from PIL import Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 from nas.data.description import MAX_DATA_BYTES, PixelScale
 from nas.data.images import THUMBNAIL_SIZE, Digests, Indices, Pixels, digest_of
 from nas.data.pixel_scale import PixelRange, fit_scale, range_of, to_bytes
-from nas.progress import SILENT, Progress
+from nas.system.progress import SILENT, Progress
 from search_spaces.errors import InputError
 
 MAX_PIXELS = 300_000_000

@@ -13,8 +13,8 @@ from nas.data.archives import unpack
 from nas.data.catalog import CATALOG, Download, PublicData
 from nas.data.public import read_public
 from nas.data.transfer import TransferError, await_answer, transfer
-from nas.files import cache_dir
-from nas.progress import SILENT, Progress
+from nas.system.files import cache_dir
+from nas.system.progress import SILENT, Progress
 from search_spaces.errors import InputError, look_up
 
 

@@ -13,7 +13,7 @@ from nas.data.own import load_own
 from nas.data.public import read_public
 from nas.data.splits import TEST_SHARE, Data, TestSet
 from nas.data.summary import DataSummary, SplitSummary
-from nas.progress import SILENT, Progress
+from nas.system.progress import SILENT, Progress
 from search_spaces.errors import InputError
 
 

@@ -16,8 +16,8 @@ from nas.data.listing import Listing, Row
 from nas.data.readers.formats import list_images
 from nas.data.splits import TEST_SHARE, Data, TestSet, require_classes
 from nas.data.summary import EXAMPLES, DataSummary, LeftOut, SplitSummary
-from nas.progress import Progress
-from nas.wording import counted, valid_text
+from nas.system.progress import Progress
+from nas.system.wording import counted, valid_text
 from search_spaces.errors import InputError
 
 

@@ -18,7 +18,7 @@ from nas.data.readers.arrays import as_images
 from nas.data.readers.cifar import Batches, find_batches
 from nas.data.readers.parquet import check_shards, column_names, declared_classes, files_by_split, read_columns
 from nas.data.readers.tree import File, Tree, scan
-from nas.progress import Progress
+from nas.system.progress import Progress
 from search_spaces.errors import InputError
 
 _Labelled = tuple[list[Item], Sequence[Any]]

@@ -1,7 +1,7 @@
 """What was made of the data, for the user to check."""
 
 from nas.data.description import DataInfo
-from nas.wording import counted, listed
+from nas.system.wording import counted, listed
 from search_spaces.documents import Value
 
 EXAMPLES = 5

@@ -12,8 +12,8 @@ from tenacity import Retrying, stop_after_attempt, wait_exponential
 from urllib3 import Retry
 from urllib3.exceptions import InvalidHeader
 
-from nas.progress import Progress
-from nas.wording import duration
+from nas.system.progress import Progress
+from nas.system.wording import duration
 
 ANSWER_SECONDS = 9.0
 STALL_SECONDS = 60.0

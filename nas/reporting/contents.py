@@ -3,14 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from nas.reporting.effects import Effect, find_effects, hypervolume_progress
+from nas.reporting.panels.effects import Effect, find_effects, hypervolume_progress
+from nas.reporting.panels.pareto import View, make_views
+from nas.reporting.panels.verdicts import Verdict, judge_pins
 from nas.reporting.tables import Row, class_rows, note_on
-from nas.reporting.verdicts import Verdict, judge_pins
-from nas.reporting.views import View, make_views
-from nas.runs.result import RunResult
-from nas.study.front import Point, pick
-from nas.study.snapshot import Study
-from nas.wording import counted, milliseconds, short_count
+from nas.storage.runs.result import RunResult
+from nas.storage.studies.points import Point, pick
+from nas.storage.studies.snapshot import Study
+from nas.system.wording import counted, milliseconds, short_count
 from search_spaces.architecture import Block
 from search_spaces.costs import count_costs
 from search_spaces.presets import PUBLISHED, name_from_key

@@ -8,14 +8,14 @@ from typing import Any
 
 import pandas as pd
 
-from nas.comparison import Difference
-from nas.files import write_whole
-from nas.reporting.retrained import Retrained
+from nas.reporting.panels.retrained import Retrained
+from nas.reporting.panels.verdicts import confirmed_scores
 from nas.reporting.tables import note_on
-from nas.reporting.verdicts import confirmed_scores
-from nas.runs.result import RunResult
-from nas.study.front import Point
-from nas.study.snapshot import Study
+from nas.stats.comparison import Difference
+from nas.storage.runs.result import RunResult
+from nas.storage.studies.points import Point
+from nas.storage.studies.snapshot import Study
+from nas.system.files import write_whole
 from nas.timing.setup import Setup
 from search_spaces.wiring import count_links
 

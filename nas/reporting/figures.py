@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from html import escape
 from typing import Any
 
-from nas.reporting.effects import Effect
-from nas.reporting.views import INTERPOLATION, Axis, Mark, View
-from nas.wording import short_count
+from nas.reporting.panels.effects import Effect
+from nas.reporting.panels.pareto import INTERPOLATION, Axis, PlotPoint, View
+from nas.system.wording import short_count
 from search_spaces.wiring import FAMILIES
 
 Figure = dict[str, Any]
@@ -32,7 +32,7 @@ _FEW = 5
 def pareto_figure(view: View, axis: Axis) -> Figure:
     marks = {mark.key: mark for mark in view.marks if mark.key in axis.values}
 
-    def positions(chosen: Sequence[Mark]) -> Figure:
+    def positions(chosen: Sequence[PlotPoint]) -> Figure:
         return {"x": [axis.values[mark.key] for mark in chosen], "y": [mark.error for mark in chosen]}
 
     lines = {"mode": "lines", "hoverinfo": "skip"}
@@ -124,7 +124,7 @@ def _log_ticks(values: Sequence[float]) -> Figure:
     return {"tickvals": ticks, "ticktext": [short_count(tick) if tick >= 1e4 else f"{tick:g}" for tick in ticks]}
 
 
-def _labels(marks: Sequence[Mark], axis: Axis) -> tuple[list[Figure], list[float]]:
+def _labels(marks: Sequence[PlotPoint], axis: Axis) -> tuple[list[Figure], list[float]]:
     """The pins' names, or all where there are few, in rows above the points; and the range that holds them."""
     low = min(mark.error - (mark.margin or 0) for mark in marks)
     high = max(mark.error + (mark.margin or 0) for mark in marks)

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from nas.files import write_whole
-from nas.progress import SILENT, Progress
 from nas.reporting.contents import make_report
 from nas.reporting.csv_files import write_trials
 from nas.reporting.page import render
-from nas.study.snapshot import Study
-from nas.study.storage import open_study
+from nas.storage.studies.snapshot import Study
+from nas.storage.studies.store import open_study
+from nas.system.files import write_whole
+from nas.system.progress import SILENT, Progress
 
 
 def write_report(study: str | None = None, *, storage: str | None = None) -> Path:

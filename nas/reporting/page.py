@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 
 from nas.reporting.contents import Report
 from nas.reporting.figures import BLUE, ORANGE, effects_figure, layout_with, pareto_figure, progress_figure
-from nas.wording import milliseconds, short_count
+from nas.system.wording import milliseconds, short_count
 
 
 def render(report: Report) -> str:

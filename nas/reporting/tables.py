@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from nas.reporting.retrained import Retrained
-from nas.runs.result import RunResult
-from nas.study.front import Point, front_of
-from nas.study.snapshot import Study
+from nas.reporting.panels.retrained import Retrained
+from nas.storage.runs.result import RunResult
+from nas.storage.studies.points import Point, front_of
+from nas.storage.studies.snapshot import Study
+from nas.system.wording import milliseconds, short_count
 from nas.timing.setup import Setup
-from nas.wording import milliseconds, short_count
 
 Row = dict[str, str]
 

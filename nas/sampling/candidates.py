@@ -10,7 +10,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 
 from nas.sampling.features import features
 from nas.sampling.regression import Array
-from nas.study.records import Candidate
+from nas.storage.studies.records import Candidate
 from search_spaces.architecture import Architecture
 from search_spaces.costs import count_costs
 from search_spaces.errors import InputError

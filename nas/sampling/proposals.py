@@ -18,17 +18,17 @@ from threadpoolctl import threadpool_limits
 from nas.sampling.candidates import Candidates, Proposal, as_proposal
 from nas.sampling.sampler import FrontSampler
 from nas.sampling.time_model import TimeModel
-from nas.study.front import objective_values
-from nas.study.quiet import quiet_optuna
-from nas.study.records import OPTUNA_STATES, Candidate, Trial
-from nas.study.settings import StudySettings
-from nas.study.snapshot import Study
+from nas.storage.studies.points import objective_values
+from nas.storage.studies.quiet import quiet_optuna
+from nas.storage.studies.records import OPTUNA_STATES, Candidate, Trial
+from nas.storage.studies.settings import StudySettings
+from nas.storage.studies.snapshot import Study
 from nas.timing.setup import Setup
 from search_spaces.presets import name_from_key
 from search_spaces.space import Params
 
 _MAX_TRIES = 3000
-_MAX_HOPES = 200
+_MAX_FEASIBLE = 200
 _NSGA_POPULATION = 10  # Optuna's 50 would spend a whole default search on its first, random generation.
 
 
@@ -92,15 +92,15 @@ class Proposer:
         self, params: Params, taken: set[str], random: Random, latency: TimeModel | None = None
     ) -> Proposal:
         """`params` if they give something new within the limits, or else the first such neighbour."""
-        least, hopes = math.inf, []
+        least, feasible = math.inf, []
         for proposal, excess in self._descend(params, random, lambda proposal: self._excess(proposal, latency)):
             least = min(least, counted := self._excess(proposal))
             if not counted and self._is_new(proposal, taken):
-                hopes.append((excess, proposal))
-                if not excess or len(hopes) >= _MAX_HOPES:
+                feasible.append((excess, proposal))
+                if not excess or len(feasible) >= _MAX_FEASIBLE:
                     break
-        if hopes:  # The model of latency may be wrong, so only a timing turns the best of them down.
-            return min(hopes, key=lambda hope: hope[0])[1]
+        if feasible:  # The model of latency may be wrong, so only a timing turns the best of them down.
+            return min(feasible, key=lambda hope: hope[0])[1]
         if least == math.inf:
             raise NothingLeftError(f"Nothing in the space can be built. {self.candidates.last_refusal}")
         limits = self._settings.limits
@@ -146,8 +146,8 @@ class Proposer:
         return proposal.candidate.key not in taken and proposal.candidate.architecture.twin_key not in self._twins
 
     def _excess(self, proposal: Proposal, latency: TimeModel | None = None) -> float:
-        hoped = float(latency.predict([proposal], optimism=2)[0]) if latency else None
-        return self._settings.limits.excess(objective_values(proposal.candidate.costs, latency=hoped))
+        optimistic = float(latency.predict([proposal], optimism=2)[0]) if latency else None
+        return self._settings.limits.excess(objective_values(proposal.candidate.costs, latency=optimistic))
 
     def _ask(self, study: Study, latencies: dict[str, float], random: Random) -> tuple[Params, dict[str, Any]]:
         with quiet_optuna(), warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):

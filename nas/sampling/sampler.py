@@ -14,9 +14,9 @@ from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial
 
 from nas.sampling.candidates import Candidates, Proposal, as_proposal
-from nas.sampling.promise import Promise, Seen
-from nas.study.records import Candidate
-from nas.study.settings import Limits, Objective
+from nas.sampling.expected_improvement import ExpectedImprovement, Observation
+from nas.storage.studies.records import Candidate
+from nas.storage.studies.settings import Limits, Objective
 from search_spaces.space import Params
 
 _DRAWS = 150
@@ -58,8 +58,8 @@ class FrontSampler(optuna.samplers.BaseSampler):
     ) -> dict[str, Any]:
         random = Random(f"{self._seed} {trial.number}")  # Differs after a resume and on another worker.
         others = (self._read(other) for other in study.get_trials(deepcopy=False) if other.number != trial.number)
-        seen = [other for other in others if other]
-        space, taken = self._candidates.space, {other.proposal.candidate.key for other in seen}
+        observations = [other for other in others if other]
+        space, taken = self._candidates.space, {other.proposal.candidate.key for other in observations}
 
         def untried(choices: Iterable[Params]) -> list[Proposal]:
             proposals = (proposal for proposal in map(self._candidates.proposal, choices) if proposal)
@@ -71,17 +71,19 @@ class FrontSampler(optuna.samplers.BaseSampler):
         proposals = untried(everything or (space.draw(random) for _ in range(_DRAWS)))
         if not proposals:
             return space.draw(random)
-        promise = Promise(seen, proposals, self._objectives[1:], self._limits, self._guessing_error, random)
-        scores = promise.score(proposals)
+        improvement = ExpectedImprovement(
+            observations, proposals, self._objectives[1:], self._limits, self._guessing_error, random
+        )
+        scores = improvement.score(proposals)
         for _ in range(0 if everything else _GENERATIONS):
-            parents = [proposals[index].params for index in np.argsort(-scores)[:8]] + promise.front_params[
-                :: 1 + len(promise.front_params) // 8
+            parents = [proposals[index].params for index in np.argsort(-scores)[:8]] + improvement.front_params[
+                :: 1 + len(improvement.front_params) // 8
             ]
             if children := untried(space.mutate(random.choice(parents), random) for _ in range(_MUTATIONS)):
-                proposals, scores = proposals + children, np.concatenate([scores, promise.score(children)])
+                proposals, scores = proposals + children, np.concatenate([scores, improvement.score(children)])
         return proposals[int(np.argmax(scores))].params
 
-    def _read(self, trial: FrozenTrial) -> Seen | None:
+    def _read(self, trial: FrozenTrial) -> Observation | None:
         proposal = None
         if stored := trial.user_attrs.get("candidate"):
             if stored not in self._stored:
@@ -92,6 +94,6 @@ class FrontSampler(optuna.samplers.BaseSampler):
         values = dict(zip(self._objectives, trial.values or (), strict=False))
         latency = trial.user_attrs.get("latency_ms", values.get("latency"))
         seconds = trial.user_attrs.get("train_seconds")
-        return proposal and Seen(
+        return proposal and Observation(
             proposal, trial.state, values.get("error"), latency if latency != math.inf else None, seconds
         )

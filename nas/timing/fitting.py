@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import torch
 
-from nas.memory import free_bytes, release_cached
-from nas.progress import Progress
+from nas.system.memory import free_bytes, release_cached
+from nas.system.progress import Progress
 from nas.timing.footprint import Footprint, bytes_needed, footprint
 from nas.timing.setup import DEFAULT_BATCH
 from search_spaces.architecture import Architecture

@@ -12,13 +12,13 @@ from statistics import median
 import torch
 from torch import Tensor
 
-from nas.devices import activate, capture_graph, describe_device, synchronise, using_threads
-from nas.network.builder import build
-from nas.network.classifier import channels_last, memory_format
-from nas.network.folding import fold_batch_norm
-from nas.precision import plain_float32
-from nas.progress import SILENT, Progress
-from nas.timing.device_lock import timing_alone
+from nas.models.builder import build
+from nas.models.classifier import channels_last, memory_format
+from nas.models.folding import fold_batch_norm
+from nas.system.device_lock import timing_alone
+from nas.system.devices import activate, capture_graph, describe_device, synchronise, using_threads
+from nas.system.precision import plain_float32
+from nas.system.progress import SILENT, Progress
 from nas.timing.fitting import TimingMemory
 from nas.timing.footprint import footprint
 from nas.timing.setup import Setup, Timing

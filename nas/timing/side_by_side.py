@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from nas.devices import choose_device
-from nas.errors import TrainingError, out_of_memory_as_training_error
-from nas.progress import SILENT, Progress
+from nas.system.devices import choose_device
+from nas.system.errors import TrainingError, out_of_memory_as_training_error
+from nas.system.progress import SILENT, Progress
 from nas.timing.measure import Timer
 from nas.timing.setup import Setup
 from search_spaces.costs import count_costs

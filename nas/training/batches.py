@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from nas.data.images import Images
-from nas.network.classifier import to_unit_range
+from nas.models.classifier import to_unit_range
 from nas.training.recipes import Recipe, steps_per_epoch
 
 _GREY = 128

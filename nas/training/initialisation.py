@@ -15,8 +15,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from nas.data.images import Pixels
-from nas.network.builder import weighted_operations
-from nas.network.classifier import Classifier, to_unit_range
+from nas.models.builder import weighted_operations
+from nas.models.classifier import Classifier, to_unit_range
 from nas.training.recipes import Recipe
 from search_spaces.architecture import Architecture
 from search_spaces.plan import BlockPlan, Operation, Plan
@@ -61,7 +61,7 @@ def initialise(
         if module.bias is not None:
             module.bias.zero_()
     if calibrated:
-        _quicken(model.network, architecture)
+        _rescale_for_shared_rates(model.network, architecture)
         _calibrate(model, _spread_sample(pixels, _CALIBRATION_PIXELS).to(model.mean.device))
 
 
@@ -116,7 +116,7 @@ def _whiten(weight: Tensor, stem: Operation, images: Tensor) -> None:
     paired[..., start : start + size, start : start + size] = torch.cat([filters, -filters]).view(-1, 3, size, size)
 
 
-def _quicken(network: nn.Module, architecture: Architecture) -> None:
+def _rescale_for_shared_rates(network: nn.Module, architecture: Architecture) -> None:
     """Let one recipe's rates suit every kind of layer and head."""
     is_normalised = architecture.layer != "conv-relu"
     for path, module in network.named_modules():

@@ -7,9 +7,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from nas.data.images import Images, Pixels
-from nas.errors import TrainingError
-from nas.network.classifier import Classifier, to_unit_range
-from nas.scores import Score
+from nas.models.classifier import Classifier, to_unit_range
+from nas.stats.scores import Score
+from nas.system.errors import TrainingError
 
 _CPU_BATCH_PIXELS = 2**15  # Keeps a layer's activations in the cache.
 _ACCELERATOR_BATCH_PIXELS = 2**19

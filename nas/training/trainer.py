@@ -12,15 +12,15 @@ from torch.nn import functional
 from torch.optim.swa_utils import update_bn
 
 from nas.data.images import Images
-from nas.devices import activate, capture_graph, has_native_bfloat16
-from nas.network.builder import build
-from nas.network.classifier import Classifier, channels_last
+from nas.models.builder import build
+from nas.models.classifier import Classifier, channels_last
+from nas.system.devices import activate, capture_graph, has_native_bfloat16
+from nas.training.backends.cuda_graphs import Step, checked_replay
+from nas.training.backends.winograd import use_winograd
 from nas.training.batches import Batches
-from nas.training.graphed import Step, checked_replay
 from nas.training.initialisation import initialise
 from nas.training.optimisers import Optimisers, rate_factor
 from nas.training.recipes import Recipe
-from nas.training.winograd import use_winograd
 from search_spaces.architecture import Architecture
 from search_spaces.plan import plan_network
 

@@ -12,7 +12,7 @@ from nas.data.grouping.groups import find_groups, links_within, merged
 from nas.data.images import Digests, Indices, Pixels
 from nas.data.listing import Row
 from nas.data.summary import EXAMPLES, GroupSummary
-from nas.wording import valid_text
+from nas.system.wording import valid_text
 from search_spaces.errors import InputError
 
 

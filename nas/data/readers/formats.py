@@ -11,7 +11,7 @@ from nas.data.readers.cifar import find_batches, list_batches
 from nas.data.readers.image_files import list_image_files
 from nas.data.readers.parquet import holds_images, list_parquet
 from nas.data.readers.tree import File, Tree, scan
-from nas.wording import counted
+from nas.system.wording import counted
 from search_spaces.errors import InputError
 
 _FEW_IMAGES = 10

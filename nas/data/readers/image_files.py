@@ -23,7 +23,7 @@ from nas.data.readers.layout import check_one_folder_a_split, class_folders, loc
 from nas.data.readers.masks import find_masks
 from nas.data.readers.tables import Table, read_tables
 from nas.data.readers.tree import File, Tree
-from nas.wording import counted, listed
+from nas.system.wording import counted, listed
 from search_spaces.errors import InputError
 
 _PRECEDENCE: dict[Split | None, int] = {None: 0, "train": 1, "val": 2, "test": 3}

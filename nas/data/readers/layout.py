@@ -9,7 +9,7 @@ from typing import NamedTuple
 from nas.data.listing import Split
 from nas.data.readers.tree import Folder
 from nas.data.readers.words import FILLER_WORDS, other_words, splits_named, words_of
-from nas.wording import listed
+from nas.system.wording import listed
 from search_spaces.errors import InputError
 
 _UNLABELLED_WORDS = {

@@ -1,0 +1,1 @@
+"""Using a trained model: as an ONNX file, and on image files."""

@@ -1,0 +1,1 @@
+"""A model, and the PyTorch modules that it becomes."""

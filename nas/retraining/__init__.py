@@ -1,1 +1,0 @@
-"""Retraining: from its options to the runs that it asks for."""

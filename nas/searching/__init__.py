@@ -1,1 +1,0 @@
-"""Running a search: from its options to the workers that train and time."""

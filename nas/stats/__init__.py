@@ -1,0 +1,1 @@
+"""Scores, intervals and fronts. Only numbers come in and go out."""

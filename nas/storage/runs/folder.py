@@ -1,0 +1,117 @@
+"""A run's folder: what it holds, who may write to it, and loading the model from it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from nas.models.builder import build
+from nas.models.classifier import Classifier
+from nas.storage.runs.result import RunResult, RunSettings
+from nas.storage.runs.tensor_files import load_tensors, save_tensors
+from nas.system.files import write_whole
+from nas.training.trainer import Trainer
+from search_spaces.architecture import Architecture
+from search_spaces.errors import InputError
+from search_spaces.file_kinds import expecting
+
+_PLAIN_NAMES = {"key": "architecture", "scored_on": "the images scored"}
+_RESTORE = "Copy it again, or remove the run's folder and retrain."
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    def check_free(self, settings: RunSettings) -> None:
+        """Refuse a folder that holds anything but this same run, or holds it damaged."""
+        if self._settings.exists():
+            if differing := _differences(settings, RunSettings.read(self._settings)):
+                raise InputError(
+                    f"{self.path} holds a run that differs in: {differing}. Give another --out, or remove it."
+                )
+            if result := self.finished():
+                if differing := _differences(settings, result):
+                    raise InputError(f"{self._result} is from a run that differs in: {differing}. {_RESTORE}")
+                self._load_model(result)
+        elif self.path.is_file() or any(not entry.name.startswith(".") for entry in self.path.glob("*")):
+            raise InputError(f"{self.path} is not empty, and holds no run. Give another --out.")
+
+    def lock(self) -> FileLock:
+        """To be held by whoever writes here."""
+        return FileLock(self.path / ".run.lock")
+
+    def begin(self, settings: RunSettings, architecture: Architecture) -> None:
+        self.check_free(settings)
+        if not self._result.exists():
+            write_whole(self._settings, settings.model_dump_json(indent=2))
+            write_whole(self._architecture, architecture.to_json())
+
+    def finished(self) -> RunResult | None:
+        """`check_free` and `load_model` see to it that the weights are whole."""
+        return RunResult.read(self._result) if self._result.exists() else None
+
+    def save_checkpoint(self, trainer: Trainer) -> None:
+        save_tensors(self._checkpoint, trainer.checkpoint())
+
+    def resume(self, trainer: Trainer) -> None:
+        if self._checkpoint.exists():
+            trainer.restore(load_tensors(self._checkpoint, trainer.checkpoint(), "Remove it to train from the start."))
+
+    def finish(self, model: Classifier, result: RunResult) -> None:
+        save_tensors(self._model, model.state_dict())
+        write_whole(self._result, result.model_dump_json(indent=2))  # Last: it says that the rest is there.
+        self._checkpoint.unlink(missing_ok=True)
+
+    def load_model(self) -> Classifier:
+        if not (result := self.finished()):
+            cure = (
+                "Run its retrain command again to finish it."
+                if self._settings.exists()
+                else "Give the folder that retrain printed."
+            )
+            raise InputError(f"{self.path} holds no finished run. {cure}")
+        return self._load_model(result)
+
+    def _load_model(self, result: RunResult) -> Classifier:
+        if not self._model.exists():
+            raise InputError(f"{self.path} holds a run's result, but not its weights. {_RESTORE}")
+        if (architecture := Architecture.read(self._architecture)).key != result.key:
+            raise InputError(f"{self._architecture} is not the architecture that was trained. {_RESTORE}")
+        classes, size = result.data.classes, result.data.image_size
+        model = Classifier(build(architecture, len(classes), size), classes, size, result.data.scale)
+        weights = load_tensors(self._model, model.state_dict(), _RESTORE)
+        if model.load_state_dict(weights, strict=False).unexpected_keys:
+            raise InputError(f"{self._model} has the weights of a larger network. {_RESTORE}")
+        return model.eval()
+
+    @property
+    def _settings(self) -> Path:
+        return self.path / "settings.json"
+
+    @property
+    def _architecture(self) -> Path:
+        return self.path / "architecture.json"
+
+    @property
+    def _checkpoint(self) -> Path:
+        return self.path / "checkpoint.safetensors"
+
+    @property
+    def _model(self) -> Path:
+        return self.path / "model.safetensors"
+
+    @property
+    def _result(self) -> Path:
+        return self.path / "result.json"
+
+
+def load(run_dir: str | Path) -> Classifier:
+    """A run's trained model, on the CPU and ready for inference on RGB values from 0 to 1."""
+    with expecting(path := Path(run_dir).expanduser(), None, "a run. Give the folder that retrain printed"):
+        return RunFolder(path).load_model()
+
+
+def _differences(settings: RunSettings, stored: RunSettings) -> str:
+    ours, theirs = (dict(each) | {"data": each.data.identity} for each in (settings, stored))
+    return ", ".join(_PLAIN_NAMES.get(name, name) for name, value in ours.items() if value != theirs[name])

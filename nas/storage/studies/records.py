@@ -1,0 +1,115 @@
+"""What a study stores. Records are only ever added, each under the key of its architecture."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from optuna.trial import TrialState
+
+from nas.stats.scores import Score
+from nas.storage.runs.result import RunResult
+from nas.timing.setup import Setup, Timing
+from search_spaces.architecture import Architecture
+from search_spaces.costs import Costs
+from search_spaces.documents import Value
+from search_spaces.space import Params
+
+State = Literal["running", "complete", "failed", "rejected"]
+"""A rejected candidate broke the latency limit when it was timed. It was not trained, and is not counted."""
+OPTUNA_STATES: dict[State, TrialState] = {
+    "running": TrialState.RUNNING,
+    "complete": TrialState.COMPLETE,
+    "failed": TrialState.FAIL,
+    "rejected": TrialState.PRUNED,
+}
+
+
+class Candidate(Value):
+    """What is known of a trial before its training."""
+
+    architecture: Architecture
+    key: str
+    costs: Costs
+
+
+class Outcome(Value):
+    """How a short training ended: with a score, or else a failure."""
+
+    score: Score | None = None
+    failure: str | None = None
+    train_seconds: float = 0
+    curve: tuple[float, ...] = ()
+    device: str = ""
+
+
+@dataclass(frozen=True)
+class Trial:
+    number: int
+    state: State
+    candidate: Candidate
+    outcome: Outcome | None = None
+    params: Params = field(default_factory=dict)
+    sampler_notes: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def path(self) -> str:
+        return f"trial/{self.number}"
+
+
+class TimingRecord(Value):
+    key: str
+    setup: Setup
+    timing: Timing
+    round: int = 0
+    """For the closing round, the number of complete trials by then. The highest round counts."""
+
+    @property
+    def path(self) -> str:
+        return f"timing/{self.key}/{self.setup.label}/{self.round}"
+
+
+class ConfirmationRecord(Value):
+    key: str
+    seed: int
+    outcome: Outcome
+    attempt: int = 0
+
+    @property
+    def path(self) -> str:
+        return f"confirmation/{self.key}/{self.seed}/{self.attempt}"
+
+
+class RunRecord(Value):
+    result: RunResult
+
+    @property
+    def path(self) -> str:
+        return f"{self.training}/{self.result.device}"
+
+    @property
+    def training(self) -> str:
+        """Equal for runs that differ only in their device."""
+        run = self.result
+        data = f"{run.data.fingerprint[:8]}-{run.scored_on[:8]}-{run.data.image_size}-{run.data.flips}"
+        return f"run/{run.key}/{data}/{run.recipe.name}/{run.epochs}/{run.split}/{run.seed}"
+
+
+class SplitsRecord(Value):
+    """Which of a user's images the search uses for what. A built-in set's splits follow from its fingerprint."""
+
+    members: dict[str, tuple[int, int]]
+    """For each split, the number of its images and a digest of them."""
+    held_back: str
+    """The digests of the images to select and confirm on, in base64."""
+
+    @property
+    def path(self) -> str:
+        return "splits"
+
+
+Record = TimingRecord | ConfirmationRecord | RunRecord | SplitsRecord
+RECORD_TYPES: dict[str, type[Record]] = {
+    "timing": TimingRecord,
+    "confirmation": ConfirmationRecord,
+    "run": RunRecord,
+    "splits": SplitsRecord,
+}

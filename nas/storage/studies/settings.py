@@ -1,0 +1,111 @@
+"""What a study is. Results are comparable because none of its identity can change."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+from pydantic import Field
+
+from nas.data.description import DataInfo, DataSource
+from nas.stats.comparison import MAX_SEEDS
+from nas.system.wording import counted
+from nas.timing.setup import Setup
+from nas.training.recipes import MAX_SEED, Recipe, choose_recipe, count_steps
+from search_spaces.architecture import Architecture
+from search_spaces.documents import Document, Value
+from search_spaces.space import Space
+
+Objective = Literal["error", "latency", "params", "macs"]
+SamplerName = Literal["front", "tpe", "nsga2", "gp", "random"]
+
+CPU_IMAGES = 8192
+ACCELERATOR_IMAGES = 200_000
+"""How many images a trial trains on by default, counting repeats."""
+MAX_TRIALS = 100_000
+
+
+class Budget(Value):
+    """The short training that every trial gets."""
+
+    recipe: Recipe
+    steps: int
+    epochs: float
+    half_resolution: bool
+
+    @classmethod
+    def of(cls, data: DataInfo, fit: int, *, half_resolution: bool, images: int, epochs: float | None = None) -> Self:
+        """For `epochs` passes over `fit` images, or else for as many as it takes to train on `images`."""
+        recipe = choose_recipe("fast", data, fit, images / fit if epochs is None else epochs)
+        return cls(recipe=recipe, steps=count_steps(recipe, fit), epochs=recipe.epochs, half_resolution=half_resolution)
+
+    @property
+    def label(self) -> str:
+        resolution = "half" if self.half_resolution else "full"
+        length = (
+            f"{counted(self.steps, 'step')} of {self.recipe.batch} images ({counted(round(self.epochs, 2), 'epoch')})"
+        )
+        return f"{length} at {resolution} resolution"
+
+
+class Limits(Value):
+    latency: float | None = Field(None, gt=0)
+    params: float | None = Field(None, gt=0)
+    macs: float | None = Field(None, gt=0)
+
+    @property
+    def given(self) -> dict[str, float]:
+        return {cost: limit for cost, limit in vars(self).items() if limit is not None}
+
+    @property
+    def label(self) -> str:
+        return ", ".join(f"--max-{cost} {limit:,.10g}" for cost, limit in self.given.items()) or "none"
+
+    def excess(self, costs: Mapping[str, float | None]) -> float:
+        """How far the known costs are over their limits, in factors of e. Zero if all are within them."""
+        return sum(max(0, math.log((costs.get(cost) or limit) / limit)) for cost, limit in self.given.items())
+
+
+class StudySettings(Document):
+    space: Space
+    data: DataInfo
+    budget: Budget
+    objectives: tuple[Objective, ...]
+    limits: Limits
+    seed: int = Field(ge=0, le=MAX_SEED)
+    setup: Setup
+    """That of the worker which began the study. Optuna's own latency values are from this setup alone."""
+    guessing_error: float
+
+    source: DataSource
+    pins: tuple[Architecture, ...]
+    trials: int = Field(ge=1, le=MAX_TRIALS)
+    confirm: int = Field(ge=0, le=MAX_SEEDS)
+    sampler: SamplerName
+
+    @property
+    def costs(self) -> tuple[Objective, ...]:
+        """The objectives other than the error."""
+        return self.objectives[1:]
+
+    def differences(self, other: "StudySettings") -> list[str]:
+        """What would make trials under `other` incomparable with these."""
+        ours, theirs = self._identity(), other._identity()
+        return [
+            f"{part}: {shown} in the study, "
+            + ("changed since" if theirs[part][1] == shown else f"{theirs[part][1]} now")
+            for part, (value, shown) in ours.items()
+            if theirs[part][0] != value
+        ]
+
+    def _identity(self) -> dict[str, tuple[Any, str]]:
+        # A latency limit means nothing on other hardware.
+        timing = self.setup.label if self.limits.latency else f"batch {self.setup.batch}"
+        return {
+            "space": (self.space.model_dump(exclude={"name", "pins"}), self.space.name),
+            "data": (self.data.identity, self.data.label + ", with flips" * self.data.flips),
+            "budget": (self.budget.model_dump(exclude={"epochs"}), self.budget.label),
+            "objectives": (self.objectives, ",".join(self.objectives)),
+            "limits": (self.limits, self.limits.label),
+            "seed": (self.seed, str(self.seed)),
+            "latency": (timing, timing),
+        }

@@ -1,0 +1,127 @@
+"""Choosing a device, and what each kind of device can do."""
+
+import ctypes
+import os
+import platform
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+
+import torch
+
+from nas.system.gpu_support import explain_unusable, find_card, is_gpu_assigned
+from nas.system.wording import counted
+from search_spaces.errors import InputError
+
+
+def choose_device(name: str | None = None) -> torch.device:
+    """The device named, else the accelerator that PyTorch finds, else the CPU."""
+    accelerator = torch.accelerator.current_accelerator(check_available=True)
+    try:
+        device = torch.device(name or accelerator or "cpu")
+    except RuntimeError:
+        raise InputError(f"'{name}' is not a device. Give cpu, cuda, cuda:1, mps or xpu.") from None
+    if accelerator is None and ((device.type == "cuda" and find_card()) or (not name and is_gpu_assigned())):
+        raise _unusable_gpu("PyTorch cannot use the GPU that it was given.", device.index or 0)
+    if device.type == "cpu":
+        return torch.device("cpu")
+    if accelerator is None or accelerator.type != device.type:
+        raise InputError(f"PyTorch finds no {device.type} device here. Leave the option out, or give cpu.")
+    if (device.index or 0) >= (count := torch.accelerator.device_count()):
+        raise InputError(f"There is no {device}: this machine has {count}, numbered from 0.")
+    device = torch.device(device.type, device.index or 0)
+    if device.type == "cuda":
+        _check_kernels(device)
+    return device
+
+
+def _check_kernels(device: torch.device) -> None:
+    """CUDA counts as available also on a card that PyTorch or cuDNN has no kernels for."""
+    try:
+        ones = torch.ones(2, 8, 4, 4, device=device)
+        torch.nn.functional.conv2d(ones, ones).sum().item()
+    except RuntimeError as error:
+        reason = str(error).strip().partition("\n")[0].rstrip(".")
+        raise _unusable_gpu(f"PyTorch cannot run on {device} ({reason}).", device.index) from None
+
+
+def _unusable_gpu(problem: str, index: int) -> InputError:
+    return InputError(f"{problem} {explain_unusable(find_card(index))} To go on without it, give --device cpu.")
+
+
+def cluster_job() -> str:
+    """Empty outside one. Jobs on one node each have cores of their own, even where they are not bound to them."""
+    return os.environ.get("SLURM_JOB_ID", "")
+
+
+def describe_device(device: torch.device) -> str:
+    """The hardware's name. Timings are comparable only where it is equal."""
+    if device.type == "cpu":
+        return f"{_cpu_name()}, {counted(torch.get_num_threads(), 'thread')}"
+    if device.type in ("cuda", "xpu"):
+        return str(torch.get_device_module(device).get_device_name(device))
+    return f"{device.type} on {_cpu_name()}"
+
+
+def has_native_bfloat16(device: torch.device) -> bool:
+    """Emulated bfloat16 is several times slower than float32."""
+    if device.type == "cpu":
+        capabilities = torch.cpu.get_capabilities()
+        return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+    if device.type in ("cuda", "xpu"):
+        return bool(torch.get_device_module(device).is_bf16_supported(including_emulation=False))
+    return False
+
+
+def activate(device: torch.device) -> None:
+    """Make `device` the one that streams and graphs use, and set its allocator up for repeated steps."""
+    if device.type in ("cuda", "xpu"):
+        torch.accelerator.set_device_index(device)
+    elif device.type == "cpu" and platform.libc_ver()[0] == "glibc":
+        # By default glibc hands large blocks back to the kernel, and every step pays to fault them in again.
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 2**30)
+        libc.mallopt(mmap_threshold, 2**28)
+
+
+def synchronise(device: torch.device) -> None:
+    if device.type not in ("cpu", "meta"):
+        torch.accelerator.synchronize(device)
+
+
+@contextmanager
+def using_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def capture_graph(work: Callable[[], None], *, warm_up: Callable[[], None]) -> Callable[[], None]:
+    """Record `work` as a CUDA graph without running it, and give the function that replays it.
+
+    A graph knows only addresses: the caller must keep the tensors that `work` uses alive.
+    """
+    stream = _capture_stream(torch.cuda.current_device())
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        warm_up()
+    torch.cuda.current_stream().wait_stream(stream)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, stream=stream):
+        work()
+    return graph.replay
+
+
+@cache
+def _capture_stream(index: int) -> torch.cuda.Stream:
+    """One for all captures: cuBLAS keeps a workspace for each stream that it has seen, for good."""
+    return torch.cuda.Stream(index)
+
+
+def _cpu_name() -> str:
+    capabilities = torch.cpu.get_capabilities()
+    return f"{capabilities.get('cpu_name') or platform.machine()} ({torch.backends.cpu.get_cpu_capability()})"

@@ -1,0 +1,1 @@
+"""Faster ways to run the same training step."""

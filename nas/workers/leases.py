@@ -1,0 +1,126 @@
+"""Who is working on what. A job whose worker has died or gone silent is free again."""
+
+import os
+import socket
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel
+
+from nas.storage.studies.store import StudyStore
+from nas.system.devices import cluster_job
+from nas.system.files import host_lock_dir, safe_name
+
+T = TypeVar("T")
+
+LEASE_SECONDS = 60.0
+RENEW_SECONDS = 5.0
+
+
+class Lease(BaseModel):
+    place: str
+    """The host, the cluster's job and the device."""
+    cores: int = 0
+    """A bit for each core that the worker may run on."""
+    expires: float
+    job: str | None = None
+
+
+class LeaseTable(BaseModel):
+    leases: dict[str, Lease] = {}
+    deaths: dict[str, int] = {}
+    """How often each job's worker has died without a word."""
+
+    @property
+    def busy(self) -> set[str]:
+        return {lease.job for lease in self.leases.values() if lease.job}
+
+
+class Leaseholder:
+    """One worker's presence in a study."""
+
+    def __init__(self, storage: StudyStore, device: str) -> None:
+        self._storage, self._token = storage, uuid.uuid4().hex
+        self._place, self._cores = _place(device), _allowed_cores()
+        self.neighbours = 1
+        """The live workers on this one's device and cores, itself included."""
+
+    @contextmanager
+    def present(self) -> Iterator[None]:
+        stop = threading.Event()
+        heartbeat = threading.Thread(target=self._renew, args=(stop,), daemon=True)
+        # The kernel drops this lock however the process ends, so that the same host knows it at once.
+        with FileLock(liveness_lock := _liveness_lock(self._token)):
+            heartbeat.start()
+            try:
+                yield
+            finally:
+                stop.set()
+                with suppress(OSError):
+                    self._storage.database.give_up_soon()
+                    self.edit(lambda table, _: table.leases.pop(self._token))
+                    liveness_lock.unlink()
+                heartbeat.join()
+
+    def edit(self, change: Callable[[LeaseTable, Lease], T]) -> T:
+        """Under the study's lock: renew this lease, clear the dead ones, and apply `change`."""
+
+        def transaction() -> T:
+            table = LeaseTable.model_validate(self._storage.read_note("leases") or {})
+            now = self._storage.database.now()
+            if self._token in table.leases and table.leases[self._token].expires < now:
+                # The server was down, or the machine slept: the others had no chance to renew either.
+                for lease in table.leases.values():
+                    lease.expires = now + LEASE_SECONDS
+            own = table.leases.setdefault(self._token, Lease(place=self._place, cores=self._cores, expires=0))
+            own.expires = now + LEASE_SECONDS
+            for token, lease in list(table.leases.items()):
+                if token != self._token and (_has_died(token) or lease.expires < now):
+                    del table.leases[token]
+                    if lease.job:
+                        table.deaths[lease.job] = table.deaths.get(lease.job, 0) + 1
+            self.neighbours = sum(
+                lease.place == self._place and bool(lease.cores & self._cores) for lease in table.leases.values()
+            )
+            result = change(table, own)
+            self._storage.database.now()  # A process that was suspended has lost the lock, and its table is stale.
+            self._storage.write_note("leases", table.model_dump())
+            return result
+
+        return self._storage.database.locked(transaction)
+
+    def _renew(self, stop: threading.Event) -> None:
+        while not stop.wait(RENEW_SECONDS):
+            with suppress(OSError):  # The worker meets the same trouble itself, and reports it.
+                self.edit(lambda table, _: stop.is_set() and table.leases.pop(self._token))
+
+
+def _place(device: str) -> str:
+    """Each process numbers the GPUs that it can see from 0."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "") if device.startswith("cuda") else ""
+    return " ".join((socket.gethostname(), cluster_job(), device, visible))
+
+
+def _allowed_cores() -> int:
+    return sum(1 << core for core in os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
+
+
+def _liveness_lock(token: str) -> Path:
+    """Named after the host, as a cluster's TMPDIR may be a shared disk whose locks hold on one host only."""
+    return host_lock_dir() / f"worker-{safe_name(socket.gethostname())}-{safe_name(token)}"
+
+
+def _has_died(token: str) -> bool:
+    """False also for a worker on another host, of which only its lease can tell."""
+    if not (path := _liveness_lock(token)).exists():
+        return False
+    try:
+        with FileLock(path, blocking=False):
+            return True
+    except Timeout:
+        return False

@@ -1,0 +1,157 @@
+"""One worker: it claims jobs from the study, runs them, and stores what came out."""
+
+import math
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Literal
+
+import torch
+
+from nas.reporting.csv_files import write_trials
+from nas.reporting.output import try_writing
+from nas.reporting.tables import describe_point, front_rows
+from nas.sampling.proposals import Proposer
+from nas.storage.studies.points import objective_values
+from nas.storage.studies.records import Outcome, State, TimingRecord
+from nas.storage.studies.store import StudyStore
+from nas.system.device_lock import sharing_cpu
+from nas.system.devices import using_threads
+from nas.system.errors import TrainingError, out_of_memory_as_training_error
+from nas.system.progress import SILENT, Progress
+from nas.timing.measure import Timer
+from nas.workers.leases import Lease, Leaseholder, LeaseTable
+from nas.workers.schedule import ConfirmationJob, Invocation, Job, Schedule, TimingJob, TrialJob
+from nas.workers.timings import complete_timings
+from nas.workers.trial_data import TrialRunner
+from search_spaces.architecture import Architecture
+
+MAX_FAILURES = 5
+MAX_REJECTIONS = 30
+_WAIT_SECONDS = 0.5
+_TABLE_SHARE = 0.002
+"""Of a worker's time, at most, goes into keeping trials.csv up to date."""
+
+
+class Worker:
+    def __init__(
+        self, storage: StudyStore, runner: TrialRunner, timer: Timer, invocation: Invocation, progress: Progress
+    ) -> None:
+        self._storage, self._runner, self._timer = storage, runner, timer
+        self._invocation, self._progress = invocation, progress
+        self._settings = storage.read().settings
+        self._holder = Leaseholder(storage, str(runner.device))
+        self._schedule = Schedule(storage, Proposer(self._settings), timer.setup, invocation)
+        self._cores = torch.get_num_threads()
+        self._failures = self._rejections = 0
+        self._table_due, self._table_failed = 0.0, False
+
+    def work(self) -> str | None:
+        """Until the study is done. Returns the reason if that is before it has all its trials."""
+        with self._holder.present():
+            while job := self._claim():
+                match job:
+                    case TrialJob():
+                        self._run_trial(job)
+                    case TimingJob():
+                        self._schedule.timing_failed = not complete_timings(self._storage, self._timer, self._progress)
+                    case ConfirmationJob():
+                        self._run_confirmation(job)
+                    case _:
+                        time.sleep(_WAIT_SECONDS)
+        return self._schedule.ended_early
+
+    def _claim(self) -> Job | bool:
+        with sharing_cpu():  # This is where the sampler works.
+            return self._holder.edit(self._schedule.claim)
+
+    def _run_trial(self, job: TrialJob) -> None:
+        trial = job.trial
+        try:
+            with out_of_memory_as_training_error():
+                latency = self._latency(trial.candidate.key, trial.candidate.architecture)
+        except TrainingError as error:
+            return self._end_trial(job, "failed", Outcome(failure=f"while timing: {error}"))
+        limit = self._settings.limits.latency
+        if limit and latency > limit and trial.candidate.key not in {pin.key for pin in self._settings.pins}:
+            return self._end_trial(job, "rejected", Outcome(failure=f"{latency:g} ms is over --max-latency"))
+        outcome = self._train(trial.candidate.architecture, self._settings.seed, "select")
+        return self._end_trial(job, "complete" if outcome.score else "failed", outcome)
+
+    def _latency(self, key: str, architecture: Architecture) -> float:
+        setup = self._timer.setup
+        if key not in self._storage.read().latencies.get(setup, {}):
+            self._storage.append(TimingRecord(key=key, setup=setup, timing=self._timer.time(architecture)))
+        return self._storage.read().latencies[setup][key]
+
+    def _end_trial(self, job: TrialJob, state: State, outcome: Outcome) -> None:
+        trial, settings = job.trial, self._settings
+
+        def tell() -> None:
+            values = None
+            if outcome.score:
+                latency = self._storage.read().latencies.get(settings.setup, {}).get(trial.candidate.key)
+                known = objective_values(trial.candidate.costs, outcome.score.error, latency)
+                values = [known[objective] for objective in settings.objectives]
+            self._storage.end_trial(trial.number, state, outcome, values)
+
+        if not self._deliver(job, tell):
+            return
+        self._rejections = self._rejections + 1 if state == "rejected" else 0
+        if state == "rejected":
+            self._progress.say(f"Not training {trial.candidate.architecture.name}: {outcome.failure}.")
+            if self._rejections >= MAX_REJECTIONS:
+                self._schedule.ended_early = f"{MAX_REJECTIONS} candidates in a row were over --max-latency. Raise it."
+            return
+        self._show(trial.candidate.key)
+        self._count_failures(outcome)
+
+    def _run_confirmation(self, job: ConfirmationJob) -> None:
+        outcome = self._train(job.point.architecture, job.seed, "confirm")
+        if self._deliver(job, partial(self._storage.append, job.record(outcome))):
+            result = f"{outcome.score.error:.2f}% error" if outcome.score else f"failed: {outcome.failure}"
+            self._progress.say(f"Confirming {job.point.name} with seed {job.seed}: {result}")
+            self._count_failures(outcome)
+
+    def _count_failures(self, outcome: Outcome) -> None:
+        self._failures = 0 if outcome.score else self._failures + 1
+        if self._failures >= MAX_FAILURES:
+            raise TrainingError(f"{MAX_FAILURES} trainings in a row failed. The last: {outcome.failure}")
+
+    def _train(self, architecture: Architecture, seed: int, split: Literal["select", "confirm"]) -> Outcome:
+        try:
+            with out_of_memory_as_training_error(), using_threads(self._threads()):
+                return self._runner.run(architecture, seed, split, self._progress, self._share_cores)
+        except TrainingError as error:
+            return Outcome(failure=str(error))
+
+    def _threads(self) -> int:
+        return max(1, self._cores // max(self._invocation.workers, self._holder.neighbours))
+
+    def _share_cores(self) -> None:
+        if torch.get_num_threads() != self._threads():
+            torch.set_num_threads(self._threads())
+
+    def _deliver(self, job: Job, store: Callable[[], None]) -> bool:
+        def if_still_held(_: LeaseTable, lease: Lease) -> bool:
+            if lease.job == job.name:
+                store()
+            return lease.job == job.name
+
+        if not (held := self._holder.edit(if_still_held)):
+            self._progress.say(f"Dropping the result of {job.name}: its lease ran out.")
+        return held
+
+    def _show(self, key: str) -> None:
+        study = self._storage.read()
+        finished = sum(trial.state != "running" for trial in study.trials)
+        self._progress.say(describe_point(next(point for point in study.points if point.key == key)))
+        if self._invocation.seconds == math.inf:
+            self._progress.advance("Trials", finished, max(finished, self._invocation.trials))
+        else:
+            self._progress.advance("Time", time.time() - self._invocation.started, self._invocation.seconds)
+        self._progress.front(front_rows(study))
+        if (start := time.monotonic()) > self._table_due:
+            listener = SILENT if self._table_failed else self._progress  # Once is enough, while it keeps failing.
+            self._table_failed = not try_writing(study.location.table, partial(write_trials, study), listener)
+            self._table_due = start + (time.monotonic() - start) / _TABLE_SHARE

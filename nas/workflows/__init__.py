@@ -1,0 +1,1 @@
+"""A typed request in, finished work out. The Python API is these."""

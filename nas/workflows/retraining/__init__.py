@@ -1,0 +1,1 @@
+"""A retraining, from its options to its runs."""

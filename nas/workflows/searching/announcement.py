@@ -1,0 +1,47 @@
+"""What a search says before it starts: what it will do, and how long that should take."""
+
+import math
+from random import Random
+
+import torch
+
+from nas.sampling.proposals import Proposer
+from nas.storage.studies.snapshot import CONFIRMED_FRONT_POINTS, Study
+from nas.system.devices import describe_device, using_threads
+from nas.system.progress import Progress
+from nas.system.wording import duration
+from nas.workers.schedule import Invocation
+from nas.workers.trial_data import TrialRunner
+
+
+def announce(study: Study, proposer: Proposer, runner: TrialRunner, invocation: Invocation, progress: Progress) -> None:
+    settings = study.settings
+    finished = sum(trial.state != "running" for trial in study.trials)
+    progress.say(f"Study {study.location.name}: the space {settings.space.name} on {settings.data.label}.")
+    progress.say(f"Each trial trains for {settings.budget.label}, on {describe_device(runner.device)}.")
+    if invocation.seconds < math.inf:
+        progress.say(
+            f"{finished} trials are done. Searching for {duration(invocation.seconds)}, confirmation included."
+        )
+        return
+    trials = max(0, invocation.trials - finished)
+    pins = max(0, min(len(settings.pins), invocation.trials) - finished)
+    confirming = settings.confirm * min(invocation.trials, len(settings.pins) + CONFIRMED_FRONT_POINTS)
+    confirming = confirming if trials else max(0, confirming - len(study.confirmations))
+    seconds = 0.0
+    if trials or confirming:
+        random = Random(0)
+        drawn = filter(None, (proposer.candidates.proposal(settings.space.draw(random)) for _ in range(25)))
+        by_macs = sorted((proposal.candidate for proposal in drawn), key=lambda candidate: candidate.costs.macs)
+        # Twice the threads are far from twice the speed, so this is timed on one worker's share of them.
+        with using_threads(max(1, torch.get_num_threads() // invocation.workers)):
+            pin = runner.estimate(settings.pins[len(settings.pins) // 2]) if settings.pins else 0
+            typical = runner.estimate(by_macs[len(by_macs) // 2].architecture) if by_macs else pin
+        seconds = pins * pin + (trials - pins) * typical + confirming * (pin + typical) / 2
+        is_cpu = runner.device.type == "cpu"
+        seconds /= invocation.workers if is_cpu else min(invocation.workers, torch.accelerator.device_count())
+    progress.say(
+        f"{trials} of {max(invocation.trials, finished)} trials to go, and up to {confirming} trainings to confirm "
+        f"the result: about {duration(seconds)}, and the timing besides."
+    )
+    progress.advance("Trials", finished, max(invocation.trials, finished))

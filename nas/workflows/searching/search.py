@@ -1,0 +1,175 @@
+"""A search from end to end: check everything, settle the study, run the workers, and write the report."""
+
+import math
+import time
+from collections.abc import Sequence
+from contextlib import closing, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+from typing import Any, cast
+
+import torch
+
+from nas.data.loading import load_data
+from nas.data.splits import Data, SearchSplits
+from nas.reporting.output import write_outputs
+from nas.sampling.proposals import NothingLeftError, Proposer
+from nas.storage.studies.data_identity import record_splits, split_changes
+from nas.storage.studies.hosts import single_host
+from nas.storage.studies.location import Location
+from nas.storage.studies.server import Server
+from nas.storage.studies.settings import MAX_TRIALS, StudySettings
+from nas.storage.studies.snapshot import Study
+from nas.storage.studies.store import StudyStore
+from nas.system.device_lock import sharing_cpu
+from nas.system.devices import choose_device
+from nas.system.errors import TrainingError
+from nas.system.progress import SILENT, Progress
+from nas.timing.measure import Timer
+from nas.timing.setup import choose_batch
+from nas.workers.pool import Assignment, run_team
+from nas.workers.schedule import Invocation
+from nas.workers.trial_data import TrialRunner
+from nas.workers.worker import Worker
+from nas.workflows.searching.announcement import announce
+from nas.workflows.searching.settings import SearchRequest
+from search_spaces.architecture import Architecture
+from search_spaces.errors import InputError
+from search_spaces.presets import distinct_by_name
+
+MAX_WORKERS = 64
+_GUESS_TOLERANCE = 1.3
+"""The quickest network is only guessed at, so a limit that it nearly meets gets its chance."""
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    study: Study
+    ended_early: str | None
+    """Why the study has fewer trials than were asked for, if it does."""
+    report: Path | None
+    """None if it could not be written."""
+
+
+def run_search(*, progress: Progress = SILENT, **options: Any) -> SearchResult:
+    """Run or continue a study, and write its table and report. `options` are the fields of `SearchRequest`."""
+    request, started = SearchRequest(**options), time.time()
+    seconds, server = request.seconds, Server.parse(request.storage)
+    stored = _stored_settings(Location(request.study, server)) if request.study is not None else None
+    space = request.choose_space(stored)
+    choices = request.choices(space, stored)
+    source = request.choose_source(stored)
+    location = Location(request.study or f"{space.name}-{source.name}", server)
+    devices = _devices(request, progress)
+    latency_device = choose_device(request.latency_device) if request.latency_device else None
+
+    with sharing_cpu():
+        data = load_data(source, progress)
+        for line in data.summary.brief():
+            progress.say(line)
+        splits = data.search_splits()
+    begun = stored or _stored_settings(location)  # Its batch holds, however much memory is free today.
+    batch = choose_batch(request.latency_batch, begun.setup if begun else None)
+    shape, pins = (len(data.info.classes), data.info.image_size), cast(Sequence[Architecture], choices["pins"])
+    timer = Timer(latency_device or devices[0], batch, *shape, progress, to_fit=pins)
+    measuring = request.measuring(space, data.info, splits, devices[0], timer.setup, stored)
+    settings = StudySettings.parse(choices | measuring | {"source": source}, "The options")
+    runner, proposer = TrialRunner(data.info, splits, settings.budget, devices[0]), Proposer(settings)
+    proposer.check_opening()
+    if not begun:
+        _check_limits(settings, proposer, timer)
+
+    with single_host(location), closing(StudyStore(location)) as storage:
+        storage.update_settings(
+            lambda stored: _continued(storage.read(), settings, data, splits) if stored else settings
+        )
+        if source.is_own:
+            storage.append(record_splits(splits))
+        study = storage.read()
+        is_open_ended = request.trials is None and seconds < math.inf
+        invocation = Invocation(
+            MAX_TRIALS if is_open_ended else settings.trials, study.to_retry, started, seconds, len(devices)
+        )
+        announce(study, proposer, runner, invocation, progress)
+        try:
+            if len(devices) == 1:
+                ended_early = Worker(storage, runner, timer, invocation, progress).work()
+            else:
+                ended_early = run_team(
+                    Assignment(location, source, invocation, devices[0], latency_device), devices, progress
+                )
+        except TrainingError:
+            write_outputs(storage.read(), progress)
+            raise
+        if is_open_ended:  # So that a later --confirm does not set more trials going.
+            reached = {"trials": max(1, len(storage.read().trials))}
+            storage.update_settings(lambda stored: (stored or settings).model_copy(update=reached))
+        report = write_outputs(study := storage.read(), progress)
+    if all(trial.state == "failed" for trial in study.trials) and study.trials and (last := study.trials[-1].outcome):
+        raise TrainingError(f"Every trial failed. The last: {last.failure}")
+    return SearchResult(study, ended_early, report)
+
+
+def _stored_settings(location: Location) -> StudySettings | None:
+    with (
+        single_host(location) if location.database.exists() else nullcontext(),
+        closing(StudyStore(location)) as storage,
+    ):
+        return storage.stored_settings()
+
+
+def _continued(study: Study, wanted: StudySettings, data: Data, splits: SearchSplits) -> StudySettings:
+    stored, location = study.settings, study.location
+    differences = stored.differences(wanted)
+    is_same_source = stored.source.model_dump(exclude={"data_dir"}) == wanted.source.model_dump(exclude={"data_dir"})
+    if wanted.source.is_own and stored.data.identity == wanted.data.identity:
+        changes = split_changes(study, data, splits)
+    else:
+        changes = [each for each in differences if each.startswith("data") and is_same_source]
+    if changes:
+        raise InputError(
+            f"The study '{location.name}' cannot be extended: {wanted.data.name} has changed or is now read "
+            f"otherwise, so new trials could not be compared with its own ({'; '.join(changes)}). It still reports "
+            "and retrains. Start a new study with --study NEW_NAME."
+        )
+    if differences:
+        raise InputError(
+            f"The study '{location.name}' was begun with other settings, so new trials could not be compared "
+            f"with its own ({'; '.join(differences)}). Start a new study with --study NEW_NAME, or go on with "
+            f"this one by giving --study {location.name} and leaving those options out."
+        )
+    changed = {name: getattr(wanted, name) for name in ("source", "sampler", "trials", "confirm")}
+    return stored.model_copy(update=changed | {"pins": distinct_by_name(stored.pins + wanted.pins)})
+
+
+def _devices(request: SearchRequest, progress: Progress) -> list[torch.device]:
+    """One for each worker: the machine's accelerators in turn, or its CPU at no less than a core each."""
+    device, workers = choose_device(request.device), request.workers
+    if not 1 <= workers <= MAX_WORKERS:
+        raise InputError(f"--workers must be 1 to {MAX_WORKERS}, not {workers}.")
+    if device.type == "cpu" and workers > (cores := torch.get_num_threads()):
+        progress.say(f"Using {cores} of the {workers} workers asked for: there are no more cores.")
+        workers = cores
+    if device.type == "cpu" or ":" in (request.device or ""):
+        return [device] * workers
+    return [torch.device(device.type, index % torch.accelerator.device_count()) for index in range(workers)]
+
+
+def _check_limits(settings: StudySettings, proposer: Proposer, timer: Timer) -> None:
+    """Refuse a study in which only the pins could ever be trained."""
+    random = Random(0)
+    try:
+        proposer.nearest_allowed(settings.space.draw(random), set(), random)
+        quickest = proposer.quickest() if settings.limits.latency else None
+    except NothingLeftError as reason:
+        if reason.is_exhausted:
+            return
+        raise InputError(str(reason)) from None
+    if quickest and (ms := timer.time(quickest.candidate.architecture).ms) > _GUESS_TOLERANCE * (
+        settings.limits.latency or 0
+    ):
+        raise InputError(
+            f"Nothing in the space meets --max-latency {settings.limits.latency:g}: its quickest network takes "
+            f"about {ms:.3g} ms on {timer.setup.label}. Raise the limit, or give a space with smaller networks."
+        )

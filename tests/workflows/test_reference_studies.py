@@ -1,0 +1,100 @@
+"""The studies that come with the checkout, as a user meets them after cloning."""
+
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from nas.reporting.contents import make_report
+from nas.storage.runs.result import RunResult
+from nas.training.recipes import choose_recipe
+from search_spaces.architecture import Architecture
+from search_spaces.presets import PRESET_TRAININGS, resolve_architecture
+from search_spaces.widths import widen
+from tests.conftest import FIXTURES, ROOT, require_program
+from tests.studies import read
+
+TRIALS = {"reference-connectivity": 50, "reference-compact": 60, "reference-deep": 12}
+
+
+@pytest.fixture(params=TRIALS)
+def name(request):
+    shutil.copytree(ROOT / "studies" / request.param, Path("studies", request.param))
+    return request.param
+
+
+def shipped_files(name):
+    return {path: path.read_bytes() for path in Path("studies", name).iterdir() if path.is_file()}
+
+
+def test_the_table_is_what_the_storage_gives(cli, name):
+    assert cli("report", "--study", name)[0] == 0
+    table = Path("studies", f"{name}@local", "trials.csv")
+    assert table.read_text() == (ROOT / "studies" / name / "trials.csv").read_text()
+    assert table.read_text().count(",complete,") == TRIALS[name]
+
+
+def test_a_study_holds_no_path(name):
+    assert read(name).settings.source.data_dir is None
+    assert not re.search(rb"/(home|root|tmp|work)/", Path("studies", name, "study.db").read_bytes())
+
+
+def test_the_reports_retrain_command_runs_and_its_result_goes_to_a_copy(cli, name):
+    before = shipped_files(name)
+    report = make_report(read(name))
+    command = next(trial.command for trial in report.trials if trial.key == report.first_shown)
+    small = ("--dataset", "digits", "--image-size", 32, "--epochs", 0.02, "--latency-batch", 1, "--validate")
+    status, output = cli(*shlex.split(command.removeprefix("python -m nas.")), *small)
+    assert status == 0
+    assert len(list(Path("studies", name, "runs").glob("*/model.safetensors"))) == 1
+    assert output.endswith(f"Report: reports/{name}@local.html\n")
+    assert "Retrained: validation" in Path(f"reports/{name}@local.html").read_text()
+    assert [run.data.name for run in read(name).runs].count("digits") == 1
+    assert shipped_files(name) == before
+
+
+def test_no_command_leaves_git_anything_to_report(cli):
+    def git(*arguments):
+        return subprocess.run([require_program("git"), *arguments], check=True, capture_output=True, text=True).stdout
+
+    shutil.copy(ROOT / ".gitignore", ".gitignore")
+    shutil.copytree(FIXTURES / "format-1" / "study", "studies/reference-deep")  # One that is quick to go on with.
+    shutil.copy(ROOT / "studies/reference-deep/READ-ONLY", "studies/reference-deep")
+    Path("reports").mkdir()
+    Path("reports/reference-deep.html").write_text("as shipped")
+    git("init")
+    git("add", "studies", "reports")
+    assert len(git("ls-files").split()) == 4
+    for line in ("report", "search --trials 5 --confirm 0", "latency --latency-batch 1", "retrain --epochs 0.1"):
+        assert cli(*line.split(), "--study", "reference-deep")[0] == 0
+    assert git("ls-files", "--modified", "--others", "--exclude-standard", "studies", "reports") == ""
+    study = read("reference-deep")
+    assert (len(study.trials), len(study.runs)) == (5, 3)  # It came with 4 and 2.
+    assert "Choose from reference-deep." in cli("report")[1]
+
+
+@pytest.mark.parametrize("name", ["reference-deep"], indirect=True)
+def test_under_another_name_an_example_is_an_ordinary_study(cli, name):
+    Path("studies", name).rename("studies/mine")
+    assert cli("report") == (0, "Report: reports/mine.html\n")
+    assert read().location.database == Path("studies/mine/study.db")
+
+
+@pytest.mark.parametrize(
+    ("name", "preset", "trial", "factor"),
+    [("reference-compact", "compact-tiny", 28, 1), ("reference-deep", "compact-accurate", 10, 2)],
+    indirect=["name"],
+)
+def test_a_preset_is_the_trial_that_it_is_said_to_be(name, preset, trial, factor):
+    assert widen(read(name).point(trial).architecture, factor).key == resolve_architecture(preset).key
+
+
+@pytest.mark.parametrize("folder", sorted(ROOT.glob("studies/reference-*/results/*/")), ids=lambda path: path.name)
+def test_a_kept_result_is_what_retrain_would_do_today(folder):
+    result = RunResult.read(folder / "result.json")
+    assert result.key == Architecture.read(folder / "architecture.json").key
+    recipe, epochs = PRESET_TRAININGS.get(result.name, ("fast", 3))
+    assert result.recipe == choose_recipe(recipe, result.data, result.data.images, epochs)
