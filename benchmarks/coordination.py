@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from benchmarks.stubs import StubRunner, StubTimer, stub_settings
+from benchmarks.stubs import StubRunner, StubTimer, stub_data, stub_settings
 from nas.storage.studies.location import Location
 from nas.storage.studies.server import Server
 from nas.storage.studies.store import StudyStore
@@ -19,10 +19,9 @@ from search_spaces.space import load_space
 
 
 def work(location: Location, trials: int) -> None:
-    runner: Any = StubRunner()
     timer: Any = StubTimer()
     with closing(StudyStore(location)) as storage:
-        Worker(storage, runner, timer, Invocation(trials), SILENT).work()
+        Worker(storage, stub_data(storage.read().settings), StubRunner(), timer, Invocation(trials), SILENT).work()
 
 
 def main(storage: str | None = None, workers: int = 16, trials: int = 2000, sampler: str = "random") -> None:

@@ -15,7 +15,6 @@ from nas.sampling.proposals import Proposer
 from nas.storage.studies.location import Location
 from nas.storage.studies.records import TimingRecord, Trial
 from nas.storage.studies.store import StudyStore
-from nas.system.progress import SILENT
 from search_spaces.space import load_space
 
 
@@ -35,8 +34,8 @@ def make_study(trials: int) -> None:
                 pins[0] if pins else proposer.nearest_allowed(settings.space.draw(random), taken, random)
             )
             taken.add(candidate.key)
-            outcome = StubRunner().run(candidate.architecture, 0, "select", SILENT, lambda: None)
-            timing = StubTimer().time(candidate.architecture)
+            outcome = StubRunner().outcome(model := settings.model(candidate.architecture), 0)
+            timing = StubTimer().time(model)
             storage.begin_trial(Trial(number, "running", candidate, params=params), proposer.candidates.distributions)
             storage.end_trial(number, "complete", outcome, [0, 0, 0])
             storage.append(TimingRecord(key=candidate.key, setup=settings.setup, timing=timing))

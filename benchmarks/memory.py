@@ -2,6 +2,7 @@
 
 import mmap
 from pathlib import Path
+from typing import Any
 
 import typer
 
@@ -21,7 +22,13 @@ class MemoryLog(nas.Progress):
 
 def main(trials: int = 500) -> None:
     """Leaves a study called memory, so run it in a scratch folder."""
-    options = {"space": "compact", "dataset": "digits", "epochs": 0.03, "latency_batch": 1, "sampler": "random"}
+    options: dict[str, Any] = {
+        "space": "compact",
+        "dataset": "digits",
+        "epochs": 0.03,
+        "latency_batch": 1,
+        "sampler": "random",
+    }
     nas.run_search(**options, study="memory", trials=trials, confirm=0, progress=MemoryLog(max(1, trials // 10)))
 
 

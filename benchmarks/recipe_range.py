@@ -10,7 +10,8 @@ import pandas as pd
 import typer
 
 import nas
-from search_spaces.architecture import Architecture, Block, LayerKind, Stem
+from search_spaces.architecture import Architecture, Block, Stem
+from search_spaces.layers import LayerKind
 from search_spaces.wiring import FAMILIES, wire
 
 

@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from benchmarks.stubs import stub_score, stub_settings
 from benchmarks.train_grids import GRIDS, members
 from nas.sampling.proposals import Proposer
+from nas.stats.fronts import hypervolume, is_front
 from nas.storage.studies.location import Location
-from nas.storage.studies.points import hypervolume, is_front
-from nas.storage.studies.records import Outcome, Record, TimingRecord, Trial
+from nas.storage.studies.records import Record, TimingRecord, Trial
 from nas.storage.studies.snapshot import Study
 from nas.timing.setup import Timing
+from nas.training.evaluation import Outcome
 from search_spaces.space import Space, load_space
 
 TRIALS = 40

@@ -11,7 +11,9 @@ from unittest.mock import patch
 def main() -> None:
     start, useful = time.perf_counter(), 0.0
     from nas.__main__ import main as nas_main  # Importing torch is a part of the command's time.
-    from nas.training.runner import train_and_score
+    from nas.training.runner import Runner
+
+    train_and_score = Runner.train_and_score
 
     def timed(*arguments: Any) -> Any:
         nonlocal useful
@@ -21,7 +23,7 @@ def main() -> None:
         return score
 
     try:
-        with patch("nas.workers.trial_data.train_and_score", timed):
+        with patch.object(Runner, "train_and_score", timed):
             nas_main()
     finally:
         whole = time.perf_counter() - start

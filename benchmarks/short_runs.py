@@ -13,7 +13,8 @@ from nas.data.description import DataSource
 from nas.data.loading import load_data
 from nas.storage.studies.settings import CPU_IMAGES, Budget
 from nas.system.progress import SILENT
-from nas.workers.trial_data import TrialRunner
+from nas.training.runner import Runner
+from nas.workers.trial_data import TrialData
 from search_spaces.costs import count_costs
 from search_spaces.presets import resolve_architecture
 from search_spaces.space import load_space
@@ -38,13 +39,14 @@ def train(budget: str, data_dir: Path | None = None, seeds: int = 6, path: bool 
     )
     if budget == "plain":
         chosen = chosen.model_copy(update={"recipe": chosen.recipe.model_copy(update=PLAIN_MUON)})
-    runner = TrialRunner(data.info, splits, chosen, torch.device("cpu"))
+    trials, runner = TrialData(data.info, splits, chosen), Runner(torch.device("cpu"))
     pins = {pin.twin_key: pin for pin in map(resolve_architecture, PINS)}
     on_path = [pins.get(each.twin_key) or resolve_architecture(each) for each, _ in load_space("connectivity").path()]
     for seed in range(seeds):
         for architecture in on_path if path else pins.values():
             row = {"budget": budget, "name": architecture.name, "seed": seed}
-            if not has_row(TABLE, **row) and (score := runner.run(architecture, seed, "select", SILENT).score):
+            evaluation = trials.evaluation(architecture, seed, "select")
+            if not has_row(TABLE, **row) and (score := runner.run(evaluation, "", SILENT).outcome.score):
                 add_row(TABLE, **row, params=count_costs(architecture).params, error=score.error, loss=score.loss)
 
 

@@ -10,14 +10,17 @@ import torch
 import typer
 from torch.nn import functional
 
+from benchmarks.stubs import STUB_DATA
 from nas.data.images import Images
-from nas.models.builder import build
+from nas.models.model import PlannedModel, build
 from nas.system.device_lock import timing_alone
 from nas.system.devices import choose_device, describe_device, has_native_bfloat16, synchronise
+from nas.training.evaluation import Evaluation, Split
 from nas.training.recipes import RECIPES
-from nas.training.trainer import Trainer, Training
+from nas.training.runner import Runner
 from search_spaces.costs import count_costs
 from search_spaces.presets import resolve_architecture
+from search_spaces.shapes import CIFAR_SHAPE
 
 BATCH = 100
 
@@ -37,10 +40,12 @@ def plain_step(name: str, images: Images, device: torch.device) -> Callable[[], 
 
 
 def our_step(name: str, images: Images, device: torch.device, *, compiled: bool = False) -> Callable[[], None]:
-    recipe = RECIPES["fast"].model_copy(update={"batch": BATCH, "shift": 2})
-    trainer = Trainer(
-        Training(resolve_architecture(name), images, tuple("0123456789"), recipe, 10**4, 0, True, False), device
+    recipe = RECIPES["fast"].model_copy(update={"batch": BATCH, "shift": 2, "epochs": 200})
+    model, info = (
+        PlannedModel(resolve_architecture(name), CIFAR_SHAPE, 10),
+        STUB_DATA.model_copy(update={"flips": True}),
     )
+    trainer = Runner(device).start(Evaluation(model, recipe, 0, Split(info, images, images))).trainer
     if compiled:
         trainer.model.compile(dynamic=False)  # Inductor fails on a Winograd block of unknown size.
     return trainer.step

@@ -2,38 +2,41 @@
 
 import math
 import time
-from collections.abc import Callable
 from dataclasses import replace
 from random import Random
 from typing import Any
 
+import numpy as np
 import torch
 
 from nas.data.description import DataInfo, DataSource
+from nas.data.images import Images
+from nas.data.splits import SearchSplits
+from nas.models.model import Model
 from nas.sampling.proposals import Proposer
 from nas.stats.scores import Score
 from nas.storage.studies.location import Location
-from nas.storage.studies.records import Outcome, TimingRecord
+from nas.storage.studies.records import TimingRecord
 from nas.storage.studies.settings import Budget, Limits, StudySettings
 from nas.storage.studies.snapshot import Study
-from nas.system.progress import SILENT, Progress
 from nas.timing.setup import Setup, Timing
+from nas.training.evaluation import Evaluation, Outcome
 from nas.training.recipes import RECIPES
-from search_spaces.architecture import Architecture
-from search_spaces.costs import count_costs
+from nas.training.runner import Evaluated, Runner
+from nas.workers.trial_data import TrialData
 from search_spaces.presets import resolve_architecture
 from search_spaces.space import Space
 
 SETUP = Setup(hardware="stub", batch=100)
+STUB_DATA = DataInfo(
+    name="stub", classes=tuple("0123456789"), image_size=32, images=1, fingerprint="", flips=False, balanced=False
+)
 
 
 def stub_settings(space: Space, **changes: Any) -> StudySettings:
-    data = DataInfo(
-        name="stub", classes=tuple("0123456789"), image_size=32, images=1, fingerprint="", flips=False, balanced=False
-    )
     fields = {
         "space": space,
-        "data": data,
+        "data": STUB_DATA,
         "budget": Budget(recipe=RECIPES["fast"], steps=1, epochs=1, half_resolution=False),
         "objectives": ("error", "latency", "params"),
         "limits": Limits(),
@@ -53,35 +56,40 @@ def stub_score(error: float) -> Score:
     return Score(error=error, loss=0, counts=(8,), balanced=False, mistakes="AA==")
 
 
-class StubRunner:
+class StubRunner(Runner):
     """Larger networks get lower errors, with noise."""
 
-    device = torch.device("cpu")
-
     def __init__(self, seconds: float = 0) -> None:
+        super().__init__(torch.device("cpu"))
         self._seconds = seconds
 
-    def run(
-        self, architecture: Architecture, seed: int, split: str, progress: Progress, between_slices: Callable[[], None]
-    ) -> Outcome:
+    def train_and_score(self, evaluation: Evaluation, *_: object) -> Evaluated:
+        return Evaluated(self.outcome(evaluation.model, evaluation.seed))
+
+    def outcome(self, model: Model, seed: int) -> Outcome:
         time.sleep(self._seconds)
-        macs = count_costs(architecture).macs
-        error = 120 - 4 * math.log(macs) + Random(f"{architecture.key} {seed}").gauss(0, 1)
+        macs = model.costs.macs
+        error = 120 - 4 * math.log(macs) + Random(f"{model.key} {seed}").gauss(0, 1)
         return Outcome(
             score=stub_score(round(error, 2)), train_seconds=macs / 1e7, curve=(2.0, 1.5, 1.2), device="stub"
         )
+
+
+def stub_data(settings: StudySettings) -> TrialData:
+    none = Images.ungrouped(np.zeros((0, 32, 32, 3), np.uint8), np.zeros(0, np.int64), np.zeros(0, np.int64))
+    return TrialData(settings.data, SearchSplits(none, none, none), settings.budget)
 
 
 class StubTimer:
     def __init__(self, setup: Setup = SETUP, slowness: float = 1) -> None:
         self.setup, self._slowness = setup, slowness
 
-    def time(self, architecture: Architecture) -> Timing:
-        costs = count_costs(architecture)
+    def time(self, model: Model) -> Timing:
+        costs = model.costs
         return Timing(ratio=(costs.macs + 10 * costs.traffic_bytes) / 1e6, reference_ms=self._slowness)
 
-    def time_together(self, architectures: list[Architecture]) -> list[Timing]:
-        return list(map(self.time, architectures))
+    def time_together(self, models: list[Model]) -> list[Timing]:
+        return list(map(self.time, models))
 
 
 def simulate(settings: StudySettings, trials: int) -> Study:
@@ -89,9 +97,9 @@ def simulate(settings: StudySettings, trials: int) -> Study:
     study, proposer = Study(Location("simulated"), settings, [], []), Proposer(settings)
     for _ in range(trials):
         trial = proposer.propose(study, settings.setup)
-        architecture = trial.candidate.architecture
-        outcome = StubRunner().run(architecture, settings.seed, "select", SILENT, lambda: None)
-        timing = TimingRecord(key=trial.candidate.key, setup=settings.setup, timing=StubTimer().time(architecture))
+        model = settings.model(trial.candidate.architecture)
+        outcome = StubRunner().outcome(model, settings.seed)
+        timing = TimingRecord(key=trial.candidate.key, setup=settings.setup, timing=StubTimer().time(model))
         attempts = [*study.attempts, replace(trial, state="complete", outcome=outcome)]
         study = replace(study, attempts=attempts, records=[*study.records, timing])
     return study

@@ -5,17 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from nas.data.download import fetch_data
-    from nas.deploy.onnx_export import export_onnx
-    from nas.deploy.prediction import classify
-    from nas.models.builder import build
+    from nas.models.model import build
     from nas.reporting.output import write_report
     from nas.storage.runs.folder import load
     from nas.system.errors import TrainingError
     from nas.system.progress import Progress
-    from nas.timing.side_by_side import time_architectures
     from nas.workflows.checking import check_data
+    from nas.workflows.deploying import classify, export_onnx
     from nas.workflows.describing import describe
-    from nas.workflows.latency import time_study
+    from nas.workflows.latency import time_architectures, time_study
     from nas.workflows.retraining.retrain import run_retrain
     from nas.workflows.searching.search import run_search
     from search_spaces.errors import InputError
@@ -44,16 +42,16 @@ _HOMES = {
     "InputError": "search_spaces.errors",
     "Progress": "nas.system.progress",
     "TrainingError": "nas.system.errors",
-    "build": "nas.models.builder",
+    "build": "nas.models.model",
     "check_data": "nas.workflows.checking",
-    "classify": "nas.deploy.prediction",
+    "classify": "nas.workflows.deploying",
     "describe": "nas.workflows.describing",
-    "export_onnx": "nas.deploy.onnx_export",
+    "export_onnx": "nas.workflows.deploying",
     "fetch_data": "nas.data.download",
     "load": "nas.storage.runs.folder",
     "run_retrain": "nas.workflows.retraining.retrain",
     "run_search": "nas.workflows.searching.search",
-    "time_architectures": "nas.timing.side_by_side",
+    "time_architectures": "nas.workflows.latency",
     "time_study": "nas.workflows.latency",
     "write_report": "nas.reporting.output",
 }

@@ -3,16 +3,15 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
-
 import nas
 from nas.cli.app import run
 from nas.cli.display import say, showing_progress
+from nas.workflows.calls import Help
 
 
 def fetch(
-    dataset: Annotated[str, Argument(metavar="DATASET", help="cifar10, cifar100 or svhn.")],
-    data_dir: Annotated[Path | None, Option(help="Download to a folder in this one, in place of the cache.")] = None,
+    dataset: Annotated[str, Help("cifar10, cifar100 or svhn.", metavar="DATASET", is_argument=True)],
+    data_dir: Annotated[Path | None, Help("Download to a folder in this one, in place of the cache.")] = None,
 ) -> None:
     """Only download a data set, for clusters whose nodes are offline."""
     with showing_progress() as progress:

@@ -1,19 +1,14 @@
 """The `predict` command."""
 
-from pathlib import Path
-from typing import Annotated
-
-from typer import Argument
-
 import nas
-from nas.cli import options
 from nas.cli.app import run
 from nas.cli.text import print_fields
+from nas.workflows import options
 
 
 def predict(
     run_dir: options.RunDir,
-    images: Annotated[list[Path], Argument(metavar="IMAGE...", help="Image files of any size.")],
+    images: options.ImageFiles,
     device: options.Device = None,
 ) -> None:
     """Classify image files with a run's model. Prints file, class and probability, separated by tabs."""

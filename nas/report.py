@@ -3,9 +3,9 @@
 import gc
 
 import nas
-from nas.cli import options
 from nas.cli.app import run
 from nas.cli.display import say
+from nas.workflows import options
 
 
 def report(study: options.StudyName = None, storage: options.Storage = None) -> None:

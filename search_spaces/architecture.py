@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from search_spaces.documents import Document, Value
+from search_spaces.layers import LayerKind
 from search_spaces.wiring import Wiring, family_of
 
 MAX_BLOCKS = 8
@@ -15,7 +16,6 @@ MAX_CHANNELS = 8192
 _COST_KEYS = ("params", "macs", "activation_bytes", "traffic_bytes", "operations")
 
 Channels = Annotated[int, Field(ge=1, le=MAX_CHANNELS)]
-LayerKind = Literal["conv-relu", "bn-relu-conv", "conv-bn-relu"]
 HeadKind = Literal["flatten", "pool"]
 
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from search_spaces.architecture import Architecture
 from search_spaces.errors import InputError
-from search_spaces.plan import BlockPlan, Chain, Operation, plan_network
+from search_spaces.plan import BlockPlan, Chain, Operation, Plan, plan_network
+from search_spaces.shapes import CIFAR_SHAPE, Shape
 
 FLOAT_BYTES = 4
 MAX_PARAMS = 1_000_000_000
@@ -27,13 +28,16 @@ class Costs(NamedTuple):
     operations: int
 
 
-def count_costs(architecture: Architecture, num_classes: int = 10, image_size: int = 32) -> Costs:
+def count_costs(architecture: Architecture, num_classes: int = 10, image: Shape = CIFAR_SHAPE) -> Costs:
+    return costs_of(plan_network(architecture, num_classes, image))
+
+
+def costs_of(plan: Plan) -> Costs:
     """The costs, or an error for a network beyond what can be trained."""
-    plan = plan_network(architecture, num_classes, image_size)
     costs = _total([_of_chain(plan.stem), *map(_of_block, plan.blocks), _of_chain(plan.head)])
     if costs.params > MAX_PARAMS or costs.activation_bytes > MAX_ACTIVATION_BYTES:
         raise InputError(
-            f"{architecture.name or 'This network'} has {costs.params:,} parameters and "
+            f"{plan.architecture.name or 'This network'} has {costs.params:,} parameters and "
             f"{costs.activation_bytes / 2**30:.1f} GiB of activations an image; the limits are "
             f"{MAX_PARAMS:,} and {MAX_ACTIVATION_BYTES // 2**30} GiB. Narrow it, or lower --image-size."
         )
@@ -56,7 +60,7 @@ def _of_operation(operation: Operation) -> Costs:
     if operation.kind in ("conv", "linear"):
         weights = read.channels * written.channels * operation.kernel**2
         params = weights + operation.bias * written.channels
-        macs = weights * written.size**2
+        macs = weights * written.pixels
     elif operation.kind == "norm":
         params = 2 * written.channels
     traffic = read.values + params + written.values

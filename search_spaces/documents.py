@@ -3,13 +3,14 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from search_spaces.errors import InputError, suggest
 
-FORMAT = 1
+Fields = dict[str, Any]
+Migration = Callable[[Fields], Fields]
 
 
 class Value(BaseModel):
@@ -22,12 +23,6 @@ class Value(BaseModel):
     def _name_the_nearest_key(cls, fields: Any) -> Any:
         if isinstance(fields, dict):
             known = cls.model_fields
-            version = fields.get("format")
-            if "format" in known and isinstance(version, int) and version > FORMAT:
-                raise ValueError(
-                    f"it has format {version}, and this version reads format {FORMAT}. "
-                    "Upgrade connectivity-search to open it."
-                )
             for key in fields.keys() - known.keys():
                 raise ValueError(f"unknown key '{key}'. {suggest(str(key), known)}")
         return fields
@@ -58,6 +53,27 @@ class Value(BaseModel):
 
 
 class Document(Value):
-    """A value that is stored on its own, and so carries a format version."""
+    """A value that is stored on its own. Each kind has its own format number, and is migrated as it is read."""
 
-    format: int = FORMAT
+    migrations: ClassVar[tuple[Migration, ...]] = ()
+    """The steps from format 1 to 2, from 2 to 3, and so on."""
+    format: int = 0
+    """The newest, once it has been validated."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, fields: Any) -> Any:
+        newest = 1 + len(cls.migrations)
+        if not isinstance(fields, dict) or not isinstance(stored := fields.get("format", newest), int):
+            return fields
+        if stored > newest:
+            raise ValueError(
+                f"it has format {stored}, and this version reads format {newest}. "
+                "Upgrade connectivity-search to open it."
+            )
+        try:
+            for step in cls.migrations[max(0, stored - 1) :]:
+                fields = step(fields)
+        except (KeyError, TypeError) as error:
+            raise ValueError(f"it is not of format {stored}, as it says ({error!r}).") from None
+        return fields | {"format": newest}

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from search_spaces.architecture import Architecture, Block, HeadKind, LayerKind, Stem
+from search_spaces.architecture import Architecture, Block, HeadKind, Stem
 from search_spaces.errors import InputError
+from search_spaces.layers import LAYERS, Layer
+from search_spaces.shapes import CIFAR_SHAPE, Shape
 from search_spaces.wiring import Wiring
 
 HIDDEN_FEATURES = 512
@@ -15,15 +17,6 @@ MAX_CLASSES = 100_000
 Kind = Literal["conv", "linear", "norm", "relu", "dropout", "avg_pool", "max_pool", "global_pool", "flatten"]
 Segments = tuple[tuple[int, int], ...]
 """The source and the number of channels of each part of a concatenation."""
-
-
-class Shape(NamedTuple):
-    channels: int
-    size: int
-
-    @property
-    def values(self) -> int:
-        return self.channels * self.size**2
 
 
 class Operation(NamedTuple):
@@ -54,9 +47,9 @@ class Chain:
 
     def window(self, name: str, kind: Kind, channels: int, kernel: int, stride: int, bias: bool) -> "Chain":
         operation = Operation(name, kind, self.shape, self.shape, kernel, stride, bias, self._segments)
-        size = (self.shape.size + 2 * operation.padding - kernel) // stride + 1
+        height, width = ((side + 2 * operation.padding - kernel) // stride + 1 for side in self.shape[1:])
         self._segments = ()
-        return self._append(operation._replace(output=Shape(channels, size)))
+        return self._append(operation._replace(output=Shape(channels, height, width)))
 
     def pool(self, kind: Kind, kernel: int) -> "Chain":
         return self.window("pool", kind, self.shape.channels, kernel, 2, False)
@@ -64,13 +57,13 @@ class Chain:
     def linear(self, name: str, features: int) -> "Chain":
         return self.window(name, "linear", features, 1, 1, True)
 
-    def unit(self, layer: LayerKind, channels: int, kernel: int, prefix: str = "") -> "Chain":
+    def unit(self, layer: Layer, channels: int, kernel: int, prefix: str = "") -> "Chain":
         """A convolution with the normalisation and activation that its kind of layer has."""
-        for part in layer.replace("bn", "norm").split("-"):
+        for part in layer.parts:
             if part == "conv":
-                self.window(prefix + part, "conv", channels, kernel, 1, layer == "conv-relu")
+                self.window(prefix + part, "conv", channels, kernel, 1, not layer.has_norm)
             else:
-                self.add(prefix + part, "norm" if part == "norm" else "relu")
+                self.add(prefix + part, part)
         return self.add(prefix + "dropout", "dropout")
 
     def _append(self, operation: Operation) -> "Chain":
@@ -94,68 +87,70 @@ class BlockPlan:
 
 @dataclass(frozen=True)
 class Plan:
+    architecture: Architecture
     stem: Chain
     blocks: tuple[BlockPlan, ...]
     head: Chain
 
 
-def plan_network(architecture: Architecture, num_classes: int = 10, image_size: int = 32) -> Plan:
-    if not 1 <= image_size <= MAX_IMAGE_SIZE:
-        raise InputError(f"The image size must be 1 to {MAX_IMAGE_SIZE}, not {image_size}.")
+def plan_network(architecture: Architecture, num_classes: int = 10, image: Shape = CIFAR_SHAPE) -> Plan:
+    if not all(1 <= side <= MAX_IMAGE_SIZE for side in image[1:]):
+        raise InputError(f"The image size must be 1 to {MAX_IMAGE_SIZE}, not {image.label}.")
     if not 1 <= num_classes <= MAX_CLASSES:
         raise InputError(f"The number of classes must be 1 to {MAX_CLASSES:,}, not {num_classes:,}.")
-    stem = _plan_stem(architecture.stem, architecture.layer, image_size)
+    layer = LAYERS[architecture.layer]
+    stem = _plan_stem(architecture.stem, layer, image)
     shape, blocks = stem.shape, []
     for block in architecture.blocks:
-        blocks.append(_plan_block(block, architecture.layer, shape))
+        blocks.append(_plan_block(block, layer, shape))
         shape = blocks[-1].transition.shape
-    if min(stem.shape.size, shape.size) < 1:
+    if min(*stem.shape, *shape) < 1:
         raise InputError(
-            f"Images of {image_size}×{image_size} are too small for {architecture.name or 'this network'}: "
+            f"Images of {image.label} are too small for {architecture.name or 'this network'}: "
             "its strides and pools leave no pixel. Raise --image-size, or use fewer blocks."
         )
-    return Plan(stem, tuple(blocks), _plan_head(architecture.head, architecture.layer, shape, num_classes))
+    return Plan(architecture, stem, tuple(blocks), _plan_head(architecture.head, layer, shape, num_classes))
 
 
-def _plan_stem(stem: Stem, layer: LayerKind, image_size: int) -> Chain:
-    chain = Chain(Shape(3, image_size)).window("conv", "conv", stem.channels, stem.kernel, stem.stride, False)
-    if layer == "conv-bn-relu" or stem.pool:
+def _plan_stem(stem: Stem, layer: Layer, image: Shape) -> Chain:
+    chain = Chain(image).window("conv", "conv", stem.channels, stem.kernel, stem.stride, False)
+    if (layer.has_norm and not layer.is_preactivated) or stem.pool:
         chain.add("norm", "norm")
-    if layer != "bn-relu-conv" or stem.pool:
+    if not layer.is_preactivated or stem.pool:
         chain.add("relu", "relu")
     return chain.pool("max_pool", 3) if stem.pool else chain
 
 
 @lru_cache(maxsize=1024)  # A sampler screens many candidates that share most of their blocks.
-def _plan_block(block: Block, layer: LayerKind, shape: Shape) -> BlockPlan:
+def _plan_block(block: Block, layer: Layer, shape: Shape) -> BlockPlan:
     channels = (shape.channels, *block.widths)
     readers = []
     for sources in block.sources:
         segments = tuple((source, channels[source]) for source in sources)
-        readers.append(Chain(Shape(sum(channels[source] for source in sources), shape.size), segments))
+        readers.append(Chain(shape._replace(channels=sum(channels[source] for source in sources)), segments))
     joined = tuple(chain.shape for chain, sources in zip(readers, block.sources, strict=True) if sources[1:])
     *layers, transition = readers
 
-    entry = Chain(shape).add("norm", "norm") if layer == "conv-relu" else Chain(shape)
+    entry = Chain(shape) if layer.has_norm else Chain(shape).add("norm", "norm")
     for chain, width in zip(layers, block.widths, strict=True):
         if block.bottleneck:
             chain.unit(layer, block.bottleneck * width, 1, "bottleneck_")
         chain.unit(layer, width, 3)
     if block.transition:
         transition.unit(layer, block.transition, 1)
-        if layer == "conv-relu":
+        if not layer.has_norm:
             transition.add("norm", "norm")
         transition.pool("avg_pool", 2)
     return BlockPlan(entry, tuple(layers), block.sources, transition, joined)
 
 
-def _plan_head(head: HeadKind, layer: LayerKind, shape: Shape, num_classes: int) -> Chain:
+def _plan_head(head: HeadKind, layer: Layer, shape: Shape, num_classes: int) -> Chain:
     chain = Chain(shape).add("norm", "norm")
-    if layer == "bn-relu-conv":
+    if layer.is_preactivated:
         chain.add("relu", "relu")
     if head == "pool":
-        chain.add("pool", "global_pool", Shape(shape.channels, 1))
-    chain.add("flatten", "flatten", Shape(chain.shape.values, 1))
+        chain.add("pool", "global_pool", Shape(shape.channels, 1, 1))
+    chain.add("flatten", "flatten", Shape(chain.shape.values, 1, 1))
     if head == "flatten":
         chain.linear("hidden", HIDDEN_FEATURES)
     return chain.linear("output", num_classes)

@@ -7,9 +7,10 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import TypeAdapter, ValidationError, confloat, conint, model_validator
 
-from search_spaces.architecture import MAX_BLOCKS, MAX_LAYERS, Channels, HeadKind, LayerKind
+from search_spaces.architecture import MAX_BLOCKS, MAX_LAYERS, Channels, HeadKind
 from search_spaces.documents import Value
 from search_spaces.errors import suggest
+from search_spaces.layers import LayerKind
 
 Scalar = bool | int | float | str
 

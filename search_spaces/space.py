@@ -30,6 +30,7 @@ from search_spaces.settings import (
     parse_settings,
     values_of,
 )
+from search_spaces.shapes import CIFAR_SHAPE, Shape
 from search_spaces.widths import scale_channels
 from search_spaces.wiring import FAMILIES, INTERPOLATIONS, Rule, Wiring, WiringRule, harmonic_widths, wire
 
@@ -85,7 +86,9 @@ class Space(Document):
         moved = random.sample(list(self.variables), count)
         return params | {name: nudge(self.variables[name], params[name], random) for name in moved}
 
-    def build(self, params: Mapping[str, Scalar], image_size: int = 32, *, rule: Rule | None = None) -> Architecture:
+    def build(
+        self, params: Mapping[str, Scalar], image: Shape = CIFAR_SHAPE, *, rule: Rule | None = None
+    ) -> Architecture:
         """The architecture that `params` stand for. `rule` takes the place of every block's wiring."""
         network: dict[str, Any] = _defaults(NETWORK_SETTINGS) | {
             key: params.get(key, v) for key, v in self.network.items()
@@ -101,9 +104,10 @@ class Space(Document):
             for _ in range(2):  # MACs grow nearly as the square of the widths.
                 macs = count_costs(_assemble(network, blocks, wirings, width, 1)).macs
                 width *= math.sqrt(network["macs"] / macs)
-        return _assemble(network, blocks, wirings, width, max(1, round(image_size / 32)) if self.scale_stride else 1)
+        stride = max(1, round(min(image[1:]) / CIFAR_SHAPE.height)) if self.scale_stride else 1
+        return _assemble(network, blocks, wirings, width, stride)
 
-    def path(self, image_size: int = 32) -> Iterator[tuple[Architecture, Params]]:
+    def path(self, image: Shape = CIFAR_SHAPE) -> Iterator[tuple[Architecture, Params]]:
         """The interpolations, with one wiring in all blocks. Params are empty for one outside the ranges."""
         for rule in INTERPOLATIONS if self.interpolations else ():
             wanted = dataclasses.asdict(rule) | {"wiring": "rule"}
@@ -114,8 +118,8 @@ class Space(Document):
                 if value is None or not allows(variable, value):
                     value = variable.at(1 if key == "gap" else 0.5) if isinstance(variable, Range) else variable[0]
                 params[name] = value
-            architecture = self.build(params, image_size, rule=rule)
-            yield architecture, params if self.build(params, image_size).key == architecture.key else {}
+            architecture = self.build(params, image, rule=rule)
+            yield architecture, params if self.build(params, image).key == architecture.key else {}
 
     @property
     def _most_blocks(self) -> int:

@@ -3,7 +3,7 @@
 import sys
 from contextlib import closing
 
-from benchmarks.stubs import StubRunner, StubTimer, stub_settings
+from benchmarks.stubs import StubRunner, StubTimer, stub_data, stub_settings
 from nas.storage.studies.location import Location
 from nas.storage.studies.server import Server
 from nas.storage.studies.store import StudyStore, open_study
@@ -22,7 +22,12 @@ def run_stubbed(
     with closing(StudyStore(location)) as opened:
         opened.update_settings(lambda _: stub_settings(load_space(space), trials=trials, **changes))
         reason = Worker(
-            opened, runner or StubRunner(), timer or StubTimer(), invocation or Invocation(trials), SILENT
+            opened,
+            stub_data(opened.read().settings),
+            runner or StubRunner(),
+            timer or StubTimer(),
+            invocation or Invocation(trials),
+            SILENT,
         ).work()
         return opened.read(), reason
 

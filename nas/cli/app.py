@@ -7,6 +7,7 @@ from typing import NoReturn
 
 import typer
 
+from nas.cli.parameters import as_command
 from nas.cli.text import printable, replace_unencodable_output
 from nas.system.errors import TrainingError
 from nas.system.signals import Stopped, stopping_on_signals
@@ -24,7 +25,7 @@ def run(*commands: Callable[..., None]) -> None:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for command in commands:
-        app.command()(command)
+        app.command()(as_command(command))
     try:
         with stopping_on_signals():
             app()

@@ -60,7 +60,7 @@ def decode(
         chunks = np.array_split(indices, min(len(indices), 16 + len(indices) * size**2 // _CHUNK_PIXELS) or 1)
         jobs = (delayed(_decode_chunk)([items[n] for n in chunk], size, scale, stretch, thumbnails) for chunk in chunks)
         parallel = Parallel(min(8, cpu_count()), backend, "generator", max_nbytes=None, idle_worker_timeout=1)
-        ranges, done = {}, 0
+        ranges, done = dict[int, PixelRange](), 0
         for chunk, (part, unscaled) in zip(chunks, parallel(jobs), strict=True):
             pixels[chunk], digests[chunk], small[chunk] = part.pixels, part.digests, part.thumbnails
             ranges |= {int(chunk[place]): found for place, found in unscaled.items()}

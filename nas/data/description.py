@@ -9,6 +9,7 @@ from pydantic import Field
 from nas.data.catalog import BUILT_IN
 from search_spaces.documents import Value
 from search_spaces.errors import InputError, suggest
+from search_spaces.shapes import Shape
 
 MAX_TRAINING_SIZE = 512
 MAX_DATA_BYTES = 8 * 2**30
@@ -78,9 +79,20 @@ class DataInfo(Value):
     scale: PixelScale | None = None
 
     @property
+    def shape(self) -> Shape:
+        return Shape.rgb(self.image_size)
+
+    @property
     def identity(self) -> dict[str, object]:
         """What results depend on. The fingerprint covers the scale, and an official set is known by that alone."""
         return self.model_dump(exclude={"name", "scale", *["classes"] * bool(self.official)})
+
+    def change_to(self, other: "DataInfo") -> str:
+        if self.label != other.label:
+            return f"{self.label} then, and {other.label} now"
+        if self.scale != other.scale and other.scale:
+            return f"the pixels are now scaled from {other.scale.black:g} to {other.scale.white:g}"
+        return f"{self.name} has as many, but with other pixels, labels or splits"
 
     @property
     def label(self) -> str:

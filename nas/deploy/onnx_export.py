@@ -4,38 +4,30 @@ import json
 import logging
 import warnings
 from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
 import torch
 
 from nas.models.classifier import Classifier
 from nas.models.folding import fold_batch_norm
-from nas.storage.runs.folder import load
 from nas.system.errors import TrainingError
-from nas.system.files import write_whole
 from nas.system.precision import readable_allow_tf32
 from search_spaces.errors import InputError
 
 TOLERANCE = 1e-3
 
 
-def export_onnx(run_dir: str | Path, onnx: str | Path | None = None) -> Path:
-    """Write `onnx`, by default model.onnx in the run's folder, once ONNX Runtime has agreed with PyTorch."""
+def to_onnx(model: Classifier) -> bytes:
+    """The file's content, once ONNX Runtime has agreed with PyTorch on it."""
     if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
         raise InputError('Exporting needs the onnx extra: pip install ".[onnx]" in the checkout.')
-    path = Path(onnx or Path(run_dir, "model.onnx")).expanduser()
-    if path.is_dir() or (path.exists() and path.suffix.lower() != ".onnx"):
-        raise InputError(f"{path} exists, and is not an .onnx file. Give --onnx another name.")
-    model = load(run_dir)
     serialised = _convert(model)
     _check(serialised, model)
-    write_whole(path, serialised)
-    return path
+    return serialised
 
 
 def _convert(model: Classifier) -> bytes:
-    example = torch.zeros(2, 3, model.image_size, model.image_size)  # A batch of 1 would be fixed at 1.
+    example = torch.zeros(2, *model.shape)  # A batch of 1 would be fixed at 1.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), readable_allow_tf32():
         program = torch.onnx.export(
@@ -68,7 +60,7 @@ def _check(serialised: bytes, model: Classifier) -> None:
 
     session = onnxruntime.InferenceSession(serialised, providers=["CPUExecutionProvider"])
     for batch in (1, 5):
-        images = torch.rand(batch, 3, model.image_size, model.image_size, generator=torch.Generator().manual_seed(0))
+        images = torch.rand(batch, *model.shape, generator=torch.Generator().manual_seed(0))
         expected = model(images).numpy()
         gap = np.abs(session.run(None, {"images": images.numpy()})[0] - expected).max()
         if not gap <= TOLERANCE * max(1, np.abs(expected).max()):

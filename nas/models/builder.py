@@ -6,9 +6,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
-from search_spaces.costs import count_costs
-from search_spaces.plan import BlockPlan, Chain, Operation, Plan, plan_network
-from search_spaces.presets import ArchitectureLike, resolve_architecture
+from search_spaces.plan import BlockPlan, Chain, Operation, Plan
 
 
 class WiredBlock(nn.Module):
@@ -41,13 +39,7 @@ def concatenate(parts: list[Tensor]) -> Tensor:
     return torch.cat(parts, dim=1) if len(parts) > 1 else parts[0]
 
 
-def build(
-    arch: ArchitectureLike, num_classes: int = 10, image_size: int = 32, *, dropout: float = 0.0
-) -> nn.Sequential:
-    """A plain module with PyTorch's default initial weights. `dropout` follows each layer and transition."""
-    architecture = resolve_architecture(arch)
-    count_costs(architecture, num_classes, image_size)  # Refuses an oversized network before it is allocated.
-    plan = plan_network(architecture, num_classes, image_size)
+def build_network(plan: Plan, dropout: float = 0) -> nn.Sequential:
     blocks = {f"block{number}": WiredBlock(block, dropout) for number, block in enumerate(plan.blocks, 1)}
     return nn.Sequential(OrderedDict(stem=_sequence(plan.stem, 0), **blocks, head=_sequence(plan.head, 0)))
 

@@ -3,22 +3,21 @@
 import ptflops
 from torch import nn
 
-from nas.models.builder import build, weighted_operations
-from nas.storage.runs.result import PtflopsCount
-from search_spaces.architecture import Architecture
+from nas.models.builder import weighted_operations
+from nas.models.model import Model
 from search_spaces.plan import Plan
 
 
-def count_with_ptflops(architecture: Architecture, num_classes: int, image_size: int) -> PtflopsCount:
-    """The `aten` backend counts what really runs. It leaves hooks behind, so it gets a network of its own."""
+def count_with_ptflops(model: Model) -> tuple[int, int]:
+    """MACs and parameters. The `aten` backend counts what really runs, and leaves hooks on the module that it gets."""
     macs, params = ptflops.get_model_complexity_info(
-        build(architecture, num_classes, image_size),
-        (3, image_size, image_size),
+        model.build(),
+        tuple(model.shape),
         print_per_layer_stat=False,
         as_strings=False,
         backend="aten",
     )
-    return PtflopsCount(params=params, macs=macs)
+    return macs, params
 
 
 def link_weights(network: nn.Module, plan: Plan) -> tuple[tuple[tuple[float, ...], ...], ...]:

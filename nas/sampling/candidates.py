@@ -15,6 +15,7 @@ from search_spaces.architecture import Architecture
 from search_spaces.costs import count_costs
 from search_spaces.errors import InputError
 from search_spaces.settings import Range, Scalar, Variable, values_of
+from search_spaces.shapes import Shape
 from search_spaces.space import Params, Space
 
 
@@ -29,17 +30,17 @@ class Proposal(NamedTuple):
 class Candidates:
     """A space at one image size and number of classes."""
 
-    def __init__(self, space: Space, num_classes: int, image_size: int, training_size: int | None = None) -> None:
-        self.space, self._num_classes, self._image_size = space, num_classes, image_size
-        self._training_size = training_size or image_size
+    def __init__(self, space: Space, num_classes: int, shape: Shape, training_shape: Shape | None = None) -> None:
+        self.space, self._num_classes, self._shape = space, num_classes, shape
+        self._training_shape = training_shape or shape
         self.distributions = {name: _distribution(variable) for name, variable in space.variables.items()}
         self.last_refusal = ""
         self._cached_proposal = lru_cache(maxsize=1024)(self._proposal)
 
     def of(self, architecture: Architecture) -> Candidate:
-        if self._training_size != self._image_size:
-            count_costs(architecture, self._num_classes, self._training_size)
-        costs = count_costs(architecture, self._num_classes, self._image_size)
+        if self._training_shape != self._shape:
+            count_costs(architecture, self._num_classes, self._training_shape)
+        costs = count_costs(architecture, self._num_classes, self._shape)
         return Candidate(architecture=architecture, key=architecture.key, costs=costs)
 
     def proposal(self, params: Params) -> Proposal | None:
@@ -58,7 +59,7 @@ class Candidates:
 
     def _proposal(self, params: tuple[tuple[str, Scalar], ...]) -> Proposal | None:
         try:
-            candidate = self.of(self.space.build(dict(params), self._image_size))
+            candidate = self.of(self.space.build(dict(params), self._shape))
         except InputError as error:
             self.last_refusal = str(error)
             return None

@@ -14,7 +14,8 @@ from scipy.special import ndtr
 from nas.sampling.candidates import Proposal
 from nas.sampling.regression import Array, Regression
 from nas.sampling.time_model import TimeModel
-from nas.storage.studies.points import is_front, objective_values
+from nas.stats.fronts import is_front
+from nas.storage.studies.points import objective_values
 from nas.storage.studies.settings import Limits, Objective
 
 MIN_DISTANCE = 0.5

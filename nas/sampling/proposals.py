@@ -43,9 +43,10 @@ class NothingLeftError(Exception):
 class Proposer:
     def __init__(self, settings: StudySettings) -> None:
         self._settings = settings
-        size = settings.data.image_size
-        training_size = size // 2 if settings.budget.half_resolution else size
-        self.candidates = Candidates(settings.space, len(settings.data.classes), size, training_size)
+        data = settings.data
+        self.candidates = Candidates(
+            settings.space, len(data.classes), data.shape, settings.budget.training_shape(data)
+        )
         self._twins = {pin.twin_key for pin in settings.pins}
         self._front_sampler = FrontSampler(
             self.candidates,
@@ -59,7 +60,7 @@ class Proposer:
     @cached_property
     def opening(self) -> list[Proposal]:
         """The pins, and then the interpolations that lie within the counted limits."""
-        path = list(self._settings.space.path(self._settings.data.image_size))
+        path = list(self._settings.space.path(self._settings.data.shape))
         params = {architecture.key: params for architecture, params in path}
         pins = [as_proposal(self.candidates.of(pin), params.get(pin.key)) for pin in self._settings.pins]
         between = (as_proposal(_named(self.candidates.of(architecture)), params) for architecture, params in path)

@@ -55,9 +55,12 @@ def cluster_job() -> str:
 
 
 def describe_device(device: torch.device) -> str:
-    """The hardware's name. Timings are comparable only where it is equal."""
+    return hardware_name(device) + f", {counted(torch.get_num_threads(), 'thread')}" * (device.type == "cpu")
+
+
+def hardware_name(device: torch.device) -> str:
     if device.type == "cpu":
-        return f"{_cpu_name()}, {counted(torch.get_num_threads(), 'thread')}"
+        return _cpu_name()
     if device.type in ("cuda", "xpu"):
         return str(torch.get_device_module(device).get_device_name(device))
     return f"{device.type} on {_cpu_name()}"

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from search_spaces.architecture import Architecture
-from search_spaces.costs import FLOAT_BYTES, count_costs
-from search_spaces.plan import BlockPlan, Chain, plan_network
+from nas.models.model import Model
+from search_spaces.costs import FLOAT_BYTES
+from search_spaces.plan import BlockPlan, Chain
 
 _WEIGHT_COPIES = 2
 """Besides the one that stays, while BatchNorm is folded and the layout is changed."""
@@ -22,12 +22,13 @@ class Footprint(NamedTuple):
     """The most that are alive at once in a forward pass, for each image."""
 
 
-@lru_cache(maxsize=1024)
-def footprint(architecture: Architecture, num_classes: int, image_size: int) -> Footprint:
-    params = count_costs(architecture, num_classes, image_size).params
-    plan = plan_network(architecture, num_classes, image_size)
+def footprint(model: Model) -> Footprint:
+    """Without a plan, all activations count as alive at once."""
+    weights, image = FLOAT_BYTES * model.costs.params, FLOAT_BYTES * model.shape.values
+    if (plan := model.plan) is None:
+        return Footprint(weights, image + model.costs.activation_bytes)
     peak = max(_chain_peak(plan.stem), *map(_block_peak, plan.blocks), _chain_peak(plan.head))
-    return Footprint(FLOAT_BYTES * params, FLOAT_BYTES * (3 * image_size**2 + peak))
+    return Footprint(weights, image + FLOAT_BYTES * peak)
 
 
 def bytes_needed(footprints: Sequence[Footprint], batch: int, *, graphed: bool) -> int:
@@ -38,6 +39,7 @@ def bytes_needed(footprints: Sequence[Footprint], batch: int, *, graphed: bool) 
     return int(sum(weights) + graphed * _WORKSPACE * sum(activations) + passing)
 
 
+@lru_cache(maxsize=1024)
 def _block_peak(block: BlockPlan) -> int:
     """A node lives until its last reader has run, and the block's input throughout."""
     nodes = [chain.shape.values for chain in block.chains]

@@ -1,7 +1,10 @@
 """What a latency depends on besides the network."""
 
+from typing import Literal
+
 from pydantic import Field
 
+from nas.system.wording import counted
 from search_spaces.documents import Value
 
 DEFAULT_BATCH = 100
@@ -12,11 +15,15 @@ class Setup(Value):
     """Timings share an axis only if their setups are equal."""
 
     hardware: str
+    runtime: Literal["torch"] = "torch"
+    threads: int | None = None
+    """None on an accelerator."""
     batch: int = Field(ge=1, le=MAX_BATCH)
 
     @property
     def label(self) -> str:
-        return f"{self.hardware}, batch {self.batch}"
+        threads = f", {counted(self.threads, 'thread')}" if self.threads else ""
+        return f"{self.hardware}{threads}, batch {self.batch}"
 
 
 class Timing(Value):

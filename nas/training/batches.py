@@ -18,18 +18,32 @@ from nas.training.recipes import Recipe, steps_per_epoch
 _GREY = 128
 
 
+class DeviceImages:
+    """Each set of images once on a device, however many trainings read it."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+        self._held: list[tuple[Images, Tensor, Tensor]] = []
+
+    def tensors(self, images: Images) -> tuple[Tensor, Tensor]:
+        """The pixels and the labels."""
+        if not (found := [held[1:] for held in self._held if held[0] is images]):
+            found = [(torch.from_numpy(images.pixels).to(self.device), torch.from_numpy(images.labels).to(self.device))]
+            self._held.append((images, *found[0]))
+        return found[0]
+
+
 class Batches:
     def __init__(
-        self, images: Images, recipe: Recipe, *, seed: int, flips: bool, balanced: bool, device: torch.device
+        self, images: Images, recipe: Recipe, *, seed: int, flips: bool, balanced: bool, held: DeviceImages
     ) -> None:
         self.steps_per_epoch = steps_per_epoch(recipe, len(images))
         self._host_labels = images.labels
-        self._pixels = torch.from_numpy(images.pixels).to(device)
-        self._labels = torch.from_numpy(images.labels).to(device)
+        (self._pixels, self._labels), device = held.tensors(images), held.device
         self._recipe, self._seed, self._flips, self._balanced = recipe, seed, flips, balanced
-        self._size = images.pixels.shape[1]
-        self._cutout = recipe.cutout * self._size // 32
-        self._positions = torch.arange(self._size, device=device)
+        self._sides = images.pixels.shape[1:3]
+        self._cutout = recipe.cutout * min(self._sides) // 32
+        self._rows, self._columns = (torch.arange(side, device=device) for side in self._sides)
         self._epoch, self._table = -1, torch.empty(0)
         # One fixed buffer of image, flip, two shifts and the cut-out's corner, which a CUDA graph can read.
         self._chosen = torch.zeros(6, recipe.batch, dtype=torch.int64, device=device)
@@ -44,13 +58,14 @@ class Batches:
     def load(self) -> tuple[Tensor, Tensor]:
         """Augmented images from 0 to 1, and their labels. A shift repeats the edge."""
         index, flip, down, right, top, left = self._chosen.unsqueeze(-1)
-        last = self._size - 1
-        rows = (self._positions + down).clamp(0, last)
-        columns = (torch.where(flip.bool(), last - self._positions, self._positions) + right).clamp(0, last)
+        bottom, last = (side - 1 for side in self._sides)
+        rows = (self._rows + down).clamp(0, bottom)
+        columns = (torch.where(flip.bool(), last - self._columns, self._columns) + right).clamp(0, last)
         pixels = self._pixels[index[:, :, None], rows[:, :, None], columns[:, None, :]]
         if self._cutout:
             cut_rows, cut_columns = (
-                (start <= self._positions) & (self._positions < start + self._cutout) for start in (top, left)
+                (start <= places) & (places < start + self._cutout)
+                for start, places in ((top, self._rows), (left, self._columns))
             )
             pixels.masked_fill_(cut_rows[:, :, None, None] & cut_columns[:, None, :, None], _GREY)
         return to_unit_range(pixels), self._labels[index[:, 0]]
@@ -65,9 +80,9 @@ class Batches:
             flips = (np.random.default_rng([self._seed, 2]).integers(2, size=count)[order] + epoch) % 2
         else:
             flips = random.integers(2, size=order.shape)
-        reach = math.ceil(recipe.shift * self._size / 32)
+        reach = math.ceil(recipe.shift * min(self._sides) / 32)
         shifts = random.integers(-reach, reach + 1, size=(2, *order.shape))
-        corners = random.integers(self._size - self._cutout + 1, size=(2, *order.shape))
+        corners = [random.integers(side - self._cutout + 1, size=order.shape) for side in self._sides]
         return np.stack([order, flips * self._flips, *shifts, *corners])
 
     def _balanced_order(self, random: np.random.Generator) -> NDArray[np.int64]:

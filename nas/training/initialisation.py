@@ -19,6 +19,7 @@ from nas.models.builder import weighted_operations
 from nas.models.classifier import Classifier, to_unit_range
 from nas.training.recipes import Recipe
 from search_spaces.architecture import Architecture
+from search_spaces.layers import LAYERS
 from search_spaces.plan import BlockPlan, Operation, Plan
 
 _BAND = 32  # Filters are drawn in bands, so that a wider layer begins with a narrower one's.
@@ -34,17 +35,18 @@ _POOLED_WIDTH, _MAX_POOLED_GAIN = 600, 8
 
 
 @torch.no_grad()
-def initialise(
-    model: Classifier, architecture: Architecture, plan: Plan, recipe: Recipe, pixels: Pixels, seed: int
-) -> None:
-    """Random numbers are drawn on the CPU, so the start is the same on any device, but for rounding."""
+def initialise(model: Classifier, plan: Plan | None, recipe: Recipe, pixels: Pixels, seed: int) -> None:
+    """Random numbers are drawn on the CPU, so the start is the same on any device, but for rounding.
+
+    A model without a plan keeps its own initial weights.
+    """
     sample = _spread_sample(pixels, _SAMPLE_PIXELS)
-    mean, std = torch.zeros(3, 1, 1), torch.ones(3, 1, 1)
+    mean, std = torch.zeros(model.mean.shape), torch.ones(model.std.shape)
     if recipe.normalise:
-        mean, std = sample.mean((0, 2, 3)).view(3, 1, 1), sample.std((0, 2, 3)).clamp(min=1e-2).view(3, 1, 1)
+        mean, std = sample.mean((0, 2, 3)).view(-1, 1, 1), sample.std((0, 2, 3)).clamp(min=1e-2).view(-1, 1, 1)
     model.mean.copy_(mean)
     model.std.copy_(std)
-    if recipe.initialisation == "default":
+    if recipe.initialisation == "default" or plan is None:
         return
     calibrated = recipe.initialisation == "calibrated"
     gains = {f"block{n}": _link_gains(block) for n, block in enumerate(plan.blocks, 1)} if calibrated else {}
@@ -61,7 +63,7 @@ def initialise(
         if module.bias is not None:
             module.bias.zero_()
     if calibrated:
-        _rescale_for_shared_rates(model.network, architecture)
+        _rescale_for_shared_rates(model.network, plan.architecture)
         _calibrate(model, _spread_sample(pixels, _CALIBRATION_PIXELS).to(model.mean.device))
 
 
@@ -105,7 +107,7 @@ def _whiten(weight: Tensor, stem: Operation, images: Tensor) -> None:
 
     Each comes with its negative, so that the ReLU loses nothing.
     """
-    size = min(stem.kernel, max(3, 2 * stem.stride), images.shape[-1])
+    size = min(stem.kernel, max(3, 2 * stem.stride), *images.shape[2:])
     patches = functional.unfold(images, size, stride=stem.stride).mT.flatten(0, 1).double()
     variances, directions = torch.linalg.eigh(patches.T @ patches / len(patches))
     # An eigenvector's sign is arbitrary, and would otherwise differ between machines.
@@ -113,18 +115,21 @@ def _whiten(weight: Tensor, stem: Operation, images: Tensor) -> None:
     filters = (directions / (variances + _WHITENING_FLOOR).sqrt()).T.flip(0)[: len(weight) // 2]
     start = (stem.kernel - size) // 2
     paired = weight[: 2 * len(filters)].zero_()
-    paired[..., start : start + size, start : start + size] = torch.cat([filters, -filters]).view(-1, 3, size, size)
+    paired[..., start : start + size, start : start + size] = torch.cat([filters, -filters]).view(
+        -1, images.shape[1], size, size
+    )
 
 
 def _rescale_for_shared_rates(network: nn.Module, architecture: Architecture) -> None:
     """Let one recipe's rates suit every kind of layer and head."""
-    is_normalised = architecture.layer != "conv-relu"
+    layer = LAYERS[architecture.layer]
     for path, module in network.named_modules():
         # BatchNorm undoes a weight's scale, so all that smaller weights change is that each step turns them further.
-        if is_normalised and isinstance(module, nn.Conv2d | nn.Linear):
+        if layer.has_norm and isinstance(module, nn.Conv2d | nn.Linear):
             module.weight.mul_(_NORMALISED_SCALE)
-        if architecture.layer == "conv-bn-relu" and isinstance(module, nn.BatchNorm2d) and path.startswith("block"):
-            module.bias.fill_(_NORMALISED_MEAN)
+        is_in_block = isinstance(module, nn.BatchNorm2d) and path.startswith("block")
+        if is_in_block and layer.has_norm and not layer.is_preactivated:
+            network.get_parameter(f"{path}.bias").fill_(_NORMALISED_MEAN)
     if architecture.head == "pool":  # A few averaged features vary so little that the logits would hardly move.
         scales = network.get_parameter("head.norm.weight")
         gain = min(max(1, _POOLED_WIDTH / len(scales)), _MAX_POOLED_GAIN)

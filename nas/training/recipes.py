@@ -81,7 +81,7 @@ RECIPES = {
 }
 
 
-def choose_recipe(name: str, data: DataInfo, images: int, epochs: float | None = None) -> Recipe:
+def named_recipe(name: str, data: DataInfo, images: int, epochs: float | None = None) -> Recipe:
     """The named recipe as it applies to `epochs` passes over this many images of this data."""
     recipe = look_up("recipe", name, RECIPES)
     if name == "densenet" and data.name == "svhn":

@@ -3,29 +3,12 @@
 from collections.abc import Callable
 
 import torch
-from torch import Tensor
 from torch.nn import functional
 
-from nas.data.images import Images, Pixels
-from nas.models.classifier import Classifier, to_unit_range
+from nas.data.images import Images
+from nas.models.classifier import Classifier, logits_of
 from nas.stats.scores import Score
 from nas.system.errors import TrainingError
-
-_CPU_BATCH_PIXELS = 2**15  # Keeps a layer's activations in the cache.
-_ACCELERATOR_BATCH_PIXELS = 2**19
-
-
-@torch.no_grad()
-def logits_of(model: Classifier, pixels: Pixels, between_batches: Callable[[], object] = lambda: None) -> Tensor:
-    """On the CPU, whatever device the model is on."""
-    model.eval()
-    device = model.mean.device
-    at_once = _CPU_BATCH_PIXELS if device.type == "cpu" else _ACCELERATOR_BATCH_PIXELS
-    logits = []
-    for batch in torch.from_numpy(pixels).split(max(1, at_once // pixels[0, ..., 0].size)):
-        logits.append(model(to_unit_range(batch.to(device))))
-        between_batches()
-    return torch.cat(logits).cpu()
 
 
 def score(

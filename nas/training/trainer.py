@@ -4,65 +4,42 @@ import math
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 from torch.optim.swa_utils import update_bn
 
-from nas.data.images import Images
-from nas.models.builder import build
-from nas.models.classifier import Classifier, channels_last
+from nas.models.classifier import Classifier, move_to
 from nas.system.devices import activate, capture_graph, has_native_bfloat16
 from nas.training.backends.cuda_graphs import Step, checked_replay
 from nas.training.backends.winograd import use_winograd
-from nas.training.batches import Batches
+from nas.training.batches import Batches, DeviceImages
+from nas.training.evaluation import Evaluation
 from nas.training.initialisation import initialise
 from nas.training.optimisers import Optimisers, rate_factor
-from nas.training.recipes import Recipe
-from search_spaces.architecture import Architecture
-from search_spaces.plan import plan_network
 
 _EAGER_STEPS = 3
 _CURVE_POINTS = 40
 
 
-@dataclass(frozen=True)
-class Training:
-    """All that decides the trained weights."""
-
-    architecture: Architecture
-    images: Images
-    classes: tuple[str, ...]
-    recipe: Recipe
-    steps: int
-    seed: int
-    flips: bool
-    balanced: bool
-
-
 class Trainer:
-    def __init__(self, training: Training, device: torch.device) -> None:
-        activate(device)
-        self.training, self.device = training, device
+    def __init__(self, evaluation: Evaluation, held: DeviceImages) -> None:
+        activate(device := held.device)
+        self.evaluation, self.device = evaluation, device
         self.done, self.seconds = 0, 0.0
         self.bfloat16 = has_native_bfloat16(device)
-        self.model = _initial_model(training, device, winograd=device.type == "cpu" and not self.bfloat16)
-        self.losses = torch.zeros(training.steps, device=device)
+        self.model = _initial_model(evaluation, device, winograd=device.type == "cpu" and not self.bfloat16)
+        self.losses = torch.zeros(evaluation.steps, device=device)
         self._loss = torch.zeros((), device=device)
-        self._optimisers = Optimisers(self.model, training.recipe, device)
+        recipe, images, info = evaluation.recipe, evaluation.split.training, evaluation.split.info
+        self._optimisers = Optimisers(self.model, recipe, device)
         self._batches = Batches(
-            training.images,
-            training.recipe,
-            seed=training.seed,
-            flips=training.flips,
-            balanced=training.balanced,
-            device=device,
+            images, recipe, seed=evaluation.seed, flips=info.flips, balanced=info.balanced, held=held
         )
         self._replay: Step | None = None
         # Dropout draws other numbers in a replay, so such a step could not be checked.
-        self._capture_at = _EAGER_STEPS if device.type == "cuda" and not training.recipe.dropout else -1
+        self._capture_at = _EAGER_STEPS if device.type == "cuda" and not recipe.dropout else -1
 
     @property
     def is_graphed(self) -> bool:
@@ -79,8 +56,8 @@ class Trainer:
     @torch.no_grad()
     def finish(self) -> Classifier:
         """The trained model. BatchNorm's running statistics lag behind the weights, most of all in a short run."""
-        if images := self.training.recipe.fresh_statistics:
-            update_bn(self._first_batches(math.ceil(images / self.training.recipe.batch)), self.model)
+        if images := self.evaluation.recipe.fresh_statistics:
+            update_bn(self._first_batches(math.ceil(images / self.evaluation.recipe.batch)), self.model)
         return self.model.eval()
 
     def _first_batches(self, count: int) -> Iterator[Tensor]:
@@ -110,18 +87,18 @@ class Trainer:
         return self.model.state_dict(prefix="model.") | self._optimisers.state() | {"losses": self.losses}
 
     def _prepare(self, step: int) -> None:
-        training = self.training
+        evaluation = self.evaluation
         self._batches.choose(step)
-        self._optimisers.scale_rates(rate_factor(training.recipe, step, training.steps))
-        if training.recipe.dropout:
-            torch.manual_seed(training.seed * 1_000_003 + step)
+        self._optimisers.scale_rates(rate_factor(evaluation.recipe, step, evaluation.steps))
+        if evaluation.recipe.dropout:
+            torch.manual_seed(evaluation.seed * 1_000_003 + step)
 
     def _update(self) -> None:
         images, labels = self._batches.load()
         self.model.zero_grad()
         with torch.autocast(self.device.type, torch.bfloat16, cache_enabled=False) if self.bfloat16 else nullcontext():
             logits = self.model(images)
-        loss = functional.cross_entropy(logits.float(), labels, label_smoothing=self.training.recipe.label_smoothing)
+        loss = functional.cross_entropy(logits.float(), labels, label_smoothing=self.evaluation.recipe.label_smoothing)
         loss.backward()
         self._optimisers.step()
         self._loss.copy_(loss.detach())
@@ -142,15 +119,13 @@ class Trainer:
             )
 
 
-def _initial_model(training: Training, device: torch.device, *, winograd: bool) -> Classifier:
-    size, classes = training.images.pixels.shape[1], training.classes
+def _initial_model(evaluation: Evaluation, device: torch.device, *, winograd: bool) -> Classifier:
+    model, recipe, split = evaluation.model, evaluation.recipe, evaluation.split
     with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(training.seed)
-        network = build(training.architecture, len(classes), size, dropout=training.recipe.dropout)
-    model = Classifier(network, classes, size)
-    channels_last(model, device)
-    plan = plan_network(training.architecture, len(classes), size)
-    initialise(model, training.architecture, plan, training.recipe, training.images.pixels, training.seed)
-    if winograd:
-        use_winograd(network, plan, training.recipe.batch)
-    return model
+        torch.default_generator.manual_seed(evaluation.seed)
+        classifier = Classifier(model.build(recipe.dropout), split.info.classes, model.shape, split.info.scale)
+    move_to(classifier, device)
+    initialise(classifier, model.plan, recipe, split.training.pixels, evaluation.seed)
+    if winograd and model.plan:
+        use_winograd(classifier.network, model.plan, recipe.batch)
+    return classifier

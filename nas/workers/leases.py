@@ -2,7 +2,6 @@
 
 import os
 import socket
-import threading
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -15,11 +14,9 @@ from pydantic import BaseModel
 from nas.storage.studies.store import StudyStore
 from nas.system.devices import cluster_job
 from nas.system.files import host_lock_dir, safe_name
+from nas.system.heartbeat import SILENCE_SECONDS, heartbeat
 
 T = TypeVar("T")
-
-LEASE_SECONDS = 60.0
-RENEW_SECONDS = 5.0
 
 
 class Lease(BaseModel):
@@ -52,20 +49,15 @@ class Leaseholder:
 
     @contextmanager
     def present(self) -> Iterator[None]:
-        stop = threading.Event()
-        heartbeat = threading.Thread(target=self._renew, args=(stop,), daemon=True)
         # The kernel drops this lock however the process ends, so that the same host knows it at once.
         with FileLock(liveness_lock := _liveness_lock(self._token)):
-            heartbeat.start()
             try:
-                yield
+                with heartbeat(lambda: self.edit(lambda *_: None), self._storage.database.give_up_soon):
+                    yield
             finally:
-                stop.set()
                 with suppress(OSError):
-                    self._storage.database.give_up_soon()
                     self.edit(lambda table, _: table.leases.pop(self._token))
                     liveness_lock.unlink()
-                heartbeat.join()
 
     def edit(self, change: Callable[[LeaseTable, Lease], T]) -> T:
         """Under the study's lock: renew this lease, clear the dead ones, and apply `change`."""
@@ -76,9 +68,9 @@ class Leaseholder:
             if self._token in table.leases and table.leases[self._token].expires < now:
                 # The server was down, or the machine slept: the others had no chance to renew either.
                 for lease in table.leases.values():
-                    lease.expires = now + LEASE_SECONDS
+                    lease.expires = now + SILENCE_SECONDS
             own = table.leases.setdefault(self._token, Lease(place=self._place, cores=self._cores, expires=0))
-            own.expires = now + LEASE_SECONDS
+            own.expires = now + SILENCE_SECONDS
             for token, lease in list(table.leases.items()):
                 if token != self._token and (_has_died(token) or lease.expires < now):
                     del table.leases[token]
@@ -93,11 +85,6 @@ class Leaseholder:
             return result
 
         return self._storage.database.locked(transaction)
-
-    def _renew(self, stop: threading.Event) -> None:
-        while not stop.wait(RENEW_SECONDS):
-            with suppress(OSError):  # The worker meets the same trouble itself, and reports it.
-                self.edit(lambda table, _: stop.is_set() and table.leases.pop(self._token))
 
 
 def _place(device: str) -> str:

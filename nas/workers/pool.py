@@ -1,138 +1,134 @@
-"""Several workers on one machine, each in a process of its own that ends with its parent.
+"""Several processes on one machine, each of which is replaced if it dies, and ends with its parent.
 
-A child is this module, run with its assignment on standard input, which keeps the password off the
-command line. It answers with a line of JSON for each piece of progress.
+They are loky's, because those of multiprocessing import the main module, and would run a user's script again.
 """
 
-import json
+import _thread
 import os
-import pickle
-import subprocess
-import sys
+import signal
 import threading
-import traceback
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, replace
-from typing import Any
+from contextlib import ExitStack, suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from typing import Any, TypeVar
 
-import torch
+from loky import ProcessPoolExecutor
+from loky.process_executor import TerminatedWorkerError
 
-from nas.data.description import DataSource
-from nas.data.loading import load_data
-from nas.storage.studies.location import Location
-from nas.storage.studies.store import StudyStore
-from nas.system.device_lock import sharing_cpu
 from nas.system.errors import TrainingError
 from nas.system.progress import Progress
 from nas.system.signals import Stopped, stopping_on_signals
-from nas.timing.measure import Timer
-from nas.workers.schedule import MAX_DEATHS, Invocation
-from nas.workers.trial_data import TrialRunner
-from nas.workers.worker import Worker
-from search_spaces.errors import InputError
+
+T = TypeVar("T")
+
+_POLL_SECONDS = 0.1
+_IDLE_SECONDS = 60
+"""Ends a process whose parent died before giving it its work."""
 
 
-@dataclass(frozen=True)
-class Assignment:
-    location: Location
-    source: DataSource
-    invocation: Invocation
-    device: torch.device
-    latency_device: torch.device | None
-    """None: the device that trains."""
+class ParentProgress(Progress):
+    """A child's progress, which its parent shows."""
 
+    def __init__(self, parent: Connection) -> None:
+        self._parent = parent
 
-def run_team(assignment: Assignment, devices: list[torch.device], progress: Progress) -> str | None:
-    """Run a worker on each device, and give the reason if they ended early."""
-    children: list[subprocess.Popen[bytes]] = []
-    stopping, talking = threading.Event(), threading.Lock()
-
-    def start() -> subprocess.Popen[bytes] | None:
-        with talking:
-            if stopping.is_set():
-                return None
-            command, pipe = [sys.executable, "-m", __name__], subprocess.PIPE
-            children.append(subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True))
-            return children[-1]
-
-    def supervise(device: torch.device) -> str | None:
-        for _ in range(2 * MAX_DEATHS + 1):
-            with ExitStack() as starting:
-                starting.enter_context(sharing_cpu())  # For the child, which is busy importing and loading.
-                if not (child := start()):
-                    return None
-                until_ready = starting.pop_all()
-            with until_ready, child, suppress(BrokenPipeError):
-                assert child.stdin and child.stdout
-                os.write(child.stdin.fileno(), pickle.dumps(replace(assignment, device=device)))
-                for line in child.stdout:
-                    kind, *arguments = json.loads(line) if line.endswith(b"]\n") else ["cut off"]
-                    if kind == "ready":
-                        until_ready.close()
-                    if kind == "failed":
-                        raise TrainingError(*arguments)
-                    if kind == "crashed":
-                        raise RuntimeError(f"A worker on {device} crashed.\n{arguments[0]}")
-                    if kind == "ended":
-                        return str(arguments[0] or "") or None
-                    if kind in ("say", "advance", "front"):
-                        with talking:
-                            getattr(progress, kind)(*arguments)
-            if not stopping.is_set():
-                progress.say(f"A worker on {device} died (status {child.returncode}). Starting another.")
-        raise TrainingError(f"The workers on {device} keep dying, perhaps out of memory. Try fewer --workers.")
-
-    with ThreadPoolExecutor(len(devices)) as pool:
-        try:
-            supervisors = [pool.submit(supervise, device) for device in devices]
-            done, _ = wait(supervisors, return_when=FIRST_EXCEPTION)
-            reasons = [supervisor.result() for supervisor in done]
-            return next(filter(None, reasons), None)
-        finally:
-            with talking:
-                stopping.set()
-            for child in children:
-                child.terminate()
-
-
-class _ToParent(Progress):
-    def send(self, *message: Any) -> None:
-        print(json.dumps(message), flush=True)
+    def ready(self) -> None:
+        """The child has done its imports and loaded its data."""
+        self._send("ready")
 
     def say(self, message: str) -> None:
-        self.send("say", message)
+        self._send("say", message)
 
     def advance(self, task: str, done: float, total: float) -> None:
-        self.send("advance", task, done, total)
+        self._send("advance", task, done, total)
 
     def front(self, rows: list[dict[str, str]]) -> None:
-        self.send("front", rows)
+        self._send("front", rows)
+
+    def _send(self, *call: object) -> None:
+        with suppress(OSError):  # The parent has gone, and this process is about to be stopped.
+            self._parent.send(call)
 
 
-def _serve() -> None:
-    assignment, parent = pickle.load(sys.stdin.buffer), _ToParent()
+def run_in_processes(
+    works: Sequence[tuple[str, Callable[[ParentProgress], T]]],
+    progress: Progress,
+    *,
+    while_starting: Callable[[], Any],
+    max_starts: int,
+) -> list[T]:
+    """Each of `works` has a name and a process. The first error stops them all, and is raised with its traceback.
 
-    def end_with_parent() -> None:
-        os.read(sys.stdin.fileno(), 1)
-        os._exit(1)
+    `while_starting` gives a context that is held from a process's start until it is ready.
+    """
+    stopping, showing = threading.Event(), threading.Lock()
 
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    def show(method: str, *arguments: object) -> None:
+        with showing:
+            getattr(progress, method)(*arguments)
+
+    def supervise(name: str, work: Callable[[ParentProgress], T]) -> T:
+        for _ in range(max_starts):
+            try:
+                with ExitStack() as starting:
+                    starting.enter_context(while_starting())
+                    return _run_process(work, {"ready": starting.close}, show, stopping)
+            except TerminatedWorkerError:
+                if stopping.is_set():
+                    raise
+                show("say", f"A worker on {name} died. Starting another.")
+        raise TrainingError(f"The workers on {name} keep dying, perhaps out of memory. Try fewer --workers.")
+
+    with ThreadPoolExecutor(len(works)) as threads:
+        try:
+            done, _ = wait([threads.submit(supervise, *each) for each in works], return_when=FIRST_EXCEPTION)
+            return [supervisor.result() for supervisor in done]
+        finally:
+            stopping.set()
+
+
+def _run_process(
+    work: Callable[[ParentProgress], T],
+    handlers: Mapping[str, Callable[[], None]],
+    show: Callable[..., None],
+    stopping: threading.Event,
+) -> T:
+    ours, theirs = Pipe()
+    with (
+        ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, initializer=_leave_interrupts_to_parent) as executor,
+        ours,
+        theirs,
+    ):
+        result = executor.submit(_serve, work, theirs)
+        while not (stopping.is_set() or (result.done() and not ours.poll())):
+            if ours.poll(_POLL_SECONDS):
+                method, *arguments = ours.recv()
+                handlers[method]() if method in handlers else show(method, *arguments)
+        if stopping.is_set():
+            ours.send(None)
+        return result.result()  # type: ignore[no-any-return]
+
+
+def _leave_interrupts_to_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def _serve(work: Callable[[ParentProgress], T], parent: Connection) -> T:
+    def stop_with_parent() -> None:
+        with suppress(EOFError, OSError):
+            parent.recv()
+        if not is_done.is_set():
+            _thread.interrupt_main(signal.SIGTERM)
+
+    is_done = threading.Event()
     try:
-        with closing(StudyStore(assignment.location)) as storage:
-            settings, data = storage.read().settings, load_data(assignment.source)
-            runner = TrialRunner(data.info, data.search_splits(), settings.budget, assignment.device)
-            device = assignment.latency_device or assignment.device
-            timer = Timer(device, settings.setup.batch, len(data.info.classes), data.info.image_size, parent)
-            worker = Worker(storage, runner, timer, assignment.invocation, parent)
-            parent.send("ready")
-            parent.send("ended", worker.work())
-    except (InputError, TrainingError, OSError) as error:
-        parent.send("failed", str(error))
-    except Exception:  # Were it just to die, another would be started, and the trial be blamed in the end.
-        parent.send("crashed", traceback.format_exc())
-
-
-if __name__ == "__main__":
-    with suppress(Stopped), stopping_on_signals():
-        _serve()
+        with stopping_on_signals():
+            threading.Thread(target=stop_with_parent, daemon=True).start()
+            try:
+                return work(ParentProgress(parent))
+            finally:
+                is_done.set()
+    except Stopped as stopped:  # The lease has been given back. Without a parent, no one would end this process.
+        os._exit(128 + stopped.number)

@@ -8,11 +8,13 @@ from itertools import product
 from statistics import mean
 
 from nas.sampling.proposals import NothingLeftError, Proposer
-from nas.storage.studies.points import Point, is_front, matrix
-from nas.storage.studies.records import ConfirmationRecord, Outcome, Trial
+from nas.stats.fronts import is_front
+from nas.storage.studies.points import Point, matrix
+from nas.storage.studies.records import ConfirmationRecord, Trial
 from nas.storage.studies.snapshot import Study
 from nas.storage.studies.store import StudyStore
 from nas.timing.setup import Setup
+from nas.training.evaluation import Outcome
 from nas.workers.leases import Lease, LeaseTable
 
 MAX_DEATHS = 4

@@ -8,7 +8,7 @@ from nas.storage.studies.store import StudyStore
 from nas.system.errors import TrainingError, out_of_memory_as_training_error
 from nas.system.progress import Progress
 from nas.system.wording import counted, duration
-from nas.timing.measure import Timer
+from nas.timing.timer import Timer
 from nas.workers.schedule import closing_round, untimed
 
 
@@ -16,10 +16,14 @@ def complete_timings(storage: StudyStore, timer: Timer, progress: Progress) -> b
     """Time what this setup lacks, and then the pins and the front in one round. False if any of it failed."""
     setup, missing = timer.setup, untimed(storage.read(), timer.setup)
 
+    settings = storage.read().settings
+
     def attempt(what: str, points: list[Point], round_number: int) -> bool:
         try:
             with out_of_memory_as_training_error():
-                pairs = zip(points, timer.time_together([point.architecture for point in points]), strict=True)
+                pairs = zip(
+                    points, timer.time_together([settings.model(point.architecture) for point in points]), strict=True
+                )
         except TrainingError as error:
             progress.say(f"Could not time {what}: {error}")
             return False

@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Literal
 
 import torch
 
@@ -13,17 +12,19 @@ from nas.reporting.output import try_writing
 from nas.reporting.tables import describe_point, front_rows
 from nas.sampling.proposals import Proposer
 from nas.storage.studies.points import objective_values
-from nas.storage.studies.records import Outcome, State, TimingRecord
+from nas.storage.studies.records import State, TimingRecord
 from nas.storage.studies.store import StudyStore
 from nas.system.device_lock import sharing_cpu
 from nas.system.devices import using_threads
 from nas.system.errors import TrainingError, out_of_memory_as_training_error
 from nas.system.progress import SILENT, Progress
-from nas.timing.measure import Timer
+from nas.timing.timer import Timer
+from nas.training.evaluation import Outcome
+from nas.training.runner import Runner
 from nas.workers.leases import Lease, Leaseholder, LeaseTable
 from nas.workers.schedule import ConfirmationJob, Invocation, Job, Schedule, TimingJob, TrialJob
 from nas.workers.timings import complete_timings
-from nas.workers.trial_data import TrialRunner
+from nas.workers.trial_data import HeldBack, TrialData
 from search_spaces.architecture import Architecture
 
 MAX_FAILURES = 5
@@ -35,9 +36,15 @@ _TABLE_SHARE = 0.002
 
 class Worker:
     def __init__(
-        self, storage: StudyStore, runner: TrialRunner, timer: Timer, invocation: Invocation, progress: Progress
+        self,
+        storage: StudyStore,
+        data: TrialData,
+        runner: Runner,
+        timer: Timer,
+        invocation: Invocation,
+        progress: Progress,
     ) -> None:
-        self._storage, self._runner, self._timer = storage, runner, timer
+        self._storage, self._data, self._runner, self._timer = storage, data, runner, timer
         self._invocation, self._progress = invocation, progress
         self._settings = storage.read().settings
         self._holder = Leaseholder(storage, str(runner.device))
@@ -81,7 +88,9 @@ class Worker:
     def _latency(self, key: str, architecture: Architecture) -> float:
         setup = self._timer.setup
         if key not in self._storage.read().latencies.get(setup, {}):
-            self._storage.append(TimingRecord(key=key, setup=setup, timing=self._timer.time(architecture)))
+            self._storage.append(
+                TimingRecord(key=key, setup=setup, timing=self._timer.time(self._settings.model(architecture)))
+            )
         return self._storage.read().latencies[setup][key]
 
     def _end_trial(self, job: TrialJob, state: State, outcome: Outcome) -> None:
@@ -118,12 +127,11 @@ class Worker:
         if self._failures >= MAX_FAILURES:
             raise TrainingError(f"{MAX_FAILURES} trainings in a row failed. The last: {outcome.failure}")
 
-    def _train(self, architecture: Architecture, seed: int, split: Literal["select", "confirm"]) -> Outcome:
-        try:
-            with out_of_memory_as_training_error(), using_threads(self._threads()):
-                return self._runner.run(architecture, seed, split, self._progress, self._share_cores)
-        except TrainingError as error:
-            return Outcome(failure=str(error))
+    def _train(self, architecture: Architecture, seed: int, held_back: HeldBack) -> Outcome:
+        evaluation = self._data.evaluation(architecture, seed, held_back)
+        task = f"{'Training' if held_back == 'select' else 'Confirming'} {architecture.name}"
+        with using_threads(self._threads()):
+            return self._runner.run(evaluation, task, self._progress, self._share_cores).outcome
 
     def _threads(self) -> int:
         return max(1, self._cores // max(self._invocation.workers, self._holder.neighbours))

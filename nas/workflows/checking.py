@@ -8,6 +8,7 @@ from nas.data.loading import load_data
 from nas.data.summary import DataSummary, SplitSummary
 from nas.system.files import safe_name, write_whole
 from nas.system.progress import SILENT, Progress
+from nas.workflows import options
 from search_spaces.errors import InputError
 
 
@@ -18,12 +19,12 @@ class DataCheck(DataSummary):
 
 
 def check_data(
-    dataset: str | Path | None = None,
+    dataset: options.Dataset = None,
     *,
-    data_dir: str | Path | None = None,
-    image_size: int | None = None,
-    labels: str | Path | None = None,
-    groups: str | None = None,
+    data_dir: options.DataDir = None,
+    image_size: options.ImageSize = None,
+    labels: options.Labels = None,
+    groups: options.Groups = None,
     progress: Progress = SILENT,
 ) -> DataCheck:
     """Classes, splits, groups and what was left out. It writes a contact sheet of training images to reports/."""

@@ -1,27 +1,128 @@
-"""The options that a search and a retraining share."""
+"""Each option's type, default and help, once for the command and the call. `--help` waits for this: keep it light."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-from nas.data.description import DataSource
-from nas.storage.studies.settings import StudySettings
+from nas.system.progress import SILENT, Progress
+from nas.workflows.calls import Help
+from search_spaces.wiring import WiringRule
+
+if TYPE_CHECKING:
+    from nas.data.description import DataSource
+    from search_spaces.architecture import Architecture
+
+DEFAULT_SPACE, DEFAULT_SAMPLER = "connectivity", "front"
+DEFAULT_OBJECTIVES = "error,latency,params"
+DEFAULT_TRIALS, DEFAULT_CONFIRM, DEFAULT_SEED = 50, 2, 0
+
+_DATA, _MACHINE, _BUDGET, _AIM = "Data", "Machine", "Budget", "Objectives and limits"
+_WHAT, _HOW = "What to train (by default the knee of the front)", "How"
+
+Dataset = Annotated[
+    str | Path | None, Help("cifar10 (the default), cifar100, svhn, digits, or the path of your images.", _DATA)
+]
+DataDir = Annotated[Path | str | None, Help("A folder with the data set, in place of a download.", _DATA)]
+ImageSize = Annotated[int | None, Help("Pixels a side. By default it follows the images.", _DATA)]
+Labels = Annotated[
+    str | Path | None,
+    Help("Where the labels are, if there is doubt: a table, a column, folders or names.", _DATA, "FILE[:COLUMN]"),
+]
+Groups = Annotated[
+    str | None, Help("Which images share a source. By default their pixels tell.", _DATA, "REGEX|COLUMN|none")
+]
+Device = Annotated[str | None, Help("cpu, cuda, cuda:1, … By default the accelerator, if there is one.", _MACHINE)]
+TimingDevice = Annotated[
+    str | None, Help("By default the accelerator, if there is one.", _MACHINE, flag="--latency-device --device")
+]
+LatencyBatch = Annotated[int | None, Help("Images in a timed batch: the study's, or up to 100.", _MACHINE)]
+Storage = Annotated[str | None, Help("postgresql://… for several machines. Or set NAS_STORAGE.", _MACHINE, "URL")]
+StudyName = Annotated[str | None, Help("The study. Needless where there is only one.", metavar="NAME")]
+RunDir = Annotated[Path | str, Help("The folder that retrain made.", metavar="RUN_DIR", is_argument=True)]
+OnnxFile = Annotated[Path | str | None, Help("By default model.onnx in the run's folder.", metavar="FILE")]
+ImageFiles = Annotated[Sequence[Path | str], Help("Image files of any size.", metavar="IMAGE...", is_argument=True)]
+Architectures = Sequence["str | Path | Architecture"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
-    study: str | None = None
-    epochs: float | None = None
-    dataset: str | Path | None = None
-    data_dir: str | Path | None = None
-    image_size: int | None = None
-    labels: str | Path | None = None
-    groups: str | None = None
-    flips: bool | None = None
-    device: str | None = None
-    latency_device: str | None = None
-    latency_batch: int | None = None
-    storage: str | None = None
+class TrainingRequest:
+    """The options that a search and a retraining share."""
 
-    def choose_source(self, stored: StudySettings | None) -> DataSource:
-        source = stored.source if stored else DataSource()
-        return source.changed(self.dataset, self.data_dir, self.image_size, self.flips, self.labels, self.groups)
+    dataset: Dataset = None
+    data_dir: DataDir = None
+    image_size: ImageSize = None
+    labels: Labels = None
+    groups: Groups = None
+    flips: Annotated[
+        bool | None, Help("Train on mirror images too. By default only CIFAR does.", _DATA, flag="--flips/--no-flips")
+    ] = None
+    device: Device = None
+    latency_device: Annotated[str | None, Help("Where to time. By default where training runs.", _MACHINE)] = None
+    latency_batch: LatencyBatch = None
+    storage: Storage = None
+    progress: Progress = field(default=SILENT, repr=False)
+
+    def source(self, stored: "DataSource") -> "DataSource":
+        return stored.changed(self.dataset, self.data_dir, self.image_size, self.flips, self.labels, self.groups)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchRequest(TrainingRequest):
+    """What is left out comes from the study that `study` names, or is the default."""
+
+    space: Annotated[
+        str | Path | None,
+        Help(
+            f"{DEFAULT_SPACE} (the default), connectivity-53, connectivity-fixed, compact, compact-deep, or a file.",
+            metavar="NAME|FILE",
+        ),
+    ] = None
+    rules: Mapping[str, WiringRule] | None = None
+    """Wiring rules of your own, by the names that the space's file gives in its `wiring` settings."""
+    study: Annotated[
+        str | None, Help("By default SPACE-DATASET. A stored one supplies the options left out.", metavar="NAME")
+    ] = None
+    pins: Annotated[Architectures, Help("A preset or JSON file to compare with.", metavar="ARCH", flag="--pin")] = ()
+    sampler: Annotated[str | None, Help(f"{DEFAULT_SAMPLER} (the default), tpe, nsga2, gp or random.")] = None
+    seed: Annotated[int | None, Help(f"{DEFAULT_SEED} by default.")] = None
+    trials: Annotated[int | None, Help(f"The study's total, pins included. {DEFAULT_TRIALS} by default.", _BUDGET)] = (
+        None
+    )
+    time: Annotated[str | float | None, Help("Such as 30m, confirmation included.", _BUDGET)] = None
+    epochs: Annotated[float | None, Help("Of each trial. By default it follows the device.", _BUDGET)] = None
+    half_resolution: Annotated[
+        bool | None,
+        Help("Half is the default for connectivity on a CPU.", _BUDGET, flag="--half-resolution/--full-resolution"),
+    ] = None
+    confirm: Annotated[
+        int | None, Help(f"Fresh seeds for the pins and leaders. {DEFAULT_CONFIRM} by default.", _BUDGET, "SEEDS")
+    ] = None
+    workers: Annotated[int, Help("Processes, spread over the GPUs or the cores.", _BUDGET)] = 1
+    objectives: Annotated[
+        str | Sequence[str] | None, Help(f"Of error, latency, params and macs. By default {DEFAULT_OBJECTIVES}.", _AIM)
+    ] = None
+    max_latency: Annotated[float | None, Help("Needs --latency-batch.", _AIM, "MS")] = None
+    max_params: Annotated[str | float | None, Help("Such as 500k.", _AIM)] = None
+    max_macs: Annotated[str | float | None, Help("Such as 20M.", _AIM)] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RetrainRequest(TrainingRequest):
+    """With a study, the data and the latency batch default to the study's."""
+
+    study: StudyName = None
+    trials: Annotated[Sequence[int], Help("A trial of the study.", _WHAT, "N", "--trial")] = ()
+    pick: Annotated[str | None, Help("best, knee or fastest.", _WHAT)] = None
+    front: Annotated[bool, Help("The whole front.", _WHAT)] = False
+    pins: Annotated[bool, Help("The study's pins, for a fair comparison.", _WHAT)] = False
+    archs: Annotated[Architectures, Help("A preset or JSON file.", _WHAT, "ARCH", "--arch")] = ()
+    widen: Annotated[float | None, Help("Scale their widths. --pins stay as they are.", _WHAT, "FACTOR")] = None
+    recipe: Annotated[str | None, Help("fast, long, shortnet or densenet. By default a preset's, or fast.", _HOW)] = (
+        None
+    )
+    epochs: Annotated[float | None, Help("By default the recipe's.", _HOW)] = None
+    seeds: Annotated[int, Help("Runs of each network, on paired seeds.", _HOW)] = 1
+    seed: Annotated[int, Help("The first of them.", _HOW)] = 0
+    validate: Annotated[bool, Help("Score on held-back images, and leave the test set unread.", _HOW)] = False
+    out: Annotated[Path | str | None, Help("The run's folder, or that of several.", _HOW, "DIR")] = None

@@ -13,10 +13,9 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import nas
 from nas.data.decoding import Item, decode
-from nas.models.classifier import Classifier
+from nas.models.classifier import Classifier, logits_of
 from nas.models.folding import fold_batch_norm
 from nas.models.inspection import count_with_ptflops
-from nas.training.scoring import logits_of
 from search_spaces.architecture import Architecture
 from search_spaces.costs import count_costs
 from search_spaces.errors import InputError

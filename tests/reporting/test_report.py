@@ -13,7 +13,8 @@ from nas.reporting.output import write_outputs
 from nas.reporting.page import render
 from nas.reporting.panels.verdicts import judge_pins
 from nas.storage.runs.result import RunResult
-from nas.storage.studies.records import ConfirmationRecord, Outcome
+from nas.storage.studies.records import ConfirmationRecord
+from nas.training.evaluation import Outcome
 from search_spaces.presets import resolve_architecture
 from search_spaces.space import load_space
 from tests.conftest import FIXTURES, ROOT, TINY, require_program

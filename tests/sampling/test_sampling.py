@@ -11,7 +11,8 @@ from nas.sampling.candidates import Candidates, as_proposal
 from nas.sampling.expected_improvement import MIN_DISTANCE
 from nas.sampling.proposals import Proposer
 from nas.sampling.sampler import FrontSampler
-from nas.storage.studies.points import hypervolume, matrix
+from nas.stats.fronts import hypervolume
+from nas.storage.studies.points import matrix
 from nas.storage.studies.settings import Limits
 from search_spaces.space import load_space
 from search_spaces.wiring import count_links

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nas.stats.comparison import Comparison
+from nas.stats.fronts import is_front
 from nas.stats.scores import Score, guessing_error
-from nas.storage.studies.points import is_front
 
 IMAGES = 2000
 
@@ -49,7 +49,7 @@ def test_no_number_of_seeds_makes_up_for_too_few_images():
     a, b = np.arange(100) < 20, (np.arange(100) >= 10) & (np.arange(100) < 29)
     scores = {name: dict.fromkeys(range(5), score_of(wrong)) for name, wrong in (("a", a), ("b", b))}
     difference = Comparison(scores, 1).difference("a", "b")
-    assert difference.margin == pytest.approx(1.96 * 100 * np.std(a.astype(int) - b) / 10, rel=1e-3)
+    assert difference.margin == pytest.approx(1.984 * 100 * np.std(a.astype(int) - b, ddof=1) / 10, rel=1e-3)
     assert difference.seeds_needed is None
 
 

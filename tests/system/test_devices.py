@@ -7,12 +7,14 @@ import torch
 from torch import nn
 
 from nas.models import classifier
+from nas.models.classifier import logits_of
 from nas.system import gpu_support
 from nas.system.devices import choose_device
-from nas.timing.measure import Timer
+from nas.timing.runtimes.eager_torch import TorchRuntime
+from nas.timing.timer import Timer
 from nas.training import trainer
-from nas.training.scoring import logits_of
 from search_spaces.errors import InputError
+from search_spaces.shapes import Shape
 from tests.conftest import TINY_FLAGS
 from tests.training.test_training import CPU, SMALL, training_of
 
@@ -108,9 +110,9 @@ def test_in_the_plain_layout_no_layer_meets_a_channels_last_tensor(digits, monke
     monkeypatch.setattr(classifier, "_UNSAFE_CHANNELS_LAST", ("cpu",))
     monkeypatch.setattr(trainer, "use_winograd", lambda *_: None)
     with nn.modules.module.register_module_forward_pre_hook(look):
-        (training := trainer.Trainer(training_of(digits), CPU)).step()
+        (training := trainer.trainer_of(training_of(digits), CPU)).step()
         logits_of(training.finish(), digits.train.pixels[:4])
-        Timer(CPU, 2, 10, 32).time(SMALL)
+        Timer(TorchRuntime(CPU), 2, Shape.rgb(32)).time(SMALL)
     assert seen == {True}
 
 

@@ -8,16 +8,18 @@ import pytest
 import nas
 from nas.system import memory
 from nas.system.progress import Progress
-from nas.timing import fitting, measure
+from nas.timing import fitting
 from nas.timing.footprint import Footprint, bytes_needed
-from nas.timing.measure import Timer
+from nas.timing.runtimes import eager_torch
+from nas.timing.runtimes.eager_torch import TorchRuntime
+from nas.timing.timer import Timer
 from search_spaces.errors import InputError
-from search_spaces.presets import resolve_architecture
+from search_spaces.shapes import Shape
 from tests.conftest import TINY
-from tests.training.test_training import CPU, SMALL
+from tests.training.test_training import CPU, SMALL, model_of
 
 MIB, GIB = 2**20, 2**30
-PINS = [resolve_architecture(name) for name in ("shortnet2-43", "baseline-43")]
+PINS = [model_of(name, Shape.rgb(224)) for name in ("shortnet2-43", "baseline-43")]
 
 
 class Listener(Progress):
@@ -47,7 +49,7 @@ def group(folder, limit, used=0, cached=0):
 
 
 def leave_free(monkeypatch, count):
-    monkeypatch.setattr(fitting, "free_bytes", lambda _: count)
+    monkeypatch.setattr(eager_torch, "free_bytes", lambda _: count)
 
 
 def test_the_tightest_limit_above_a_job_counts_and_the_file_cache_is_free(cgroups):
@@ -70,15 +72,16 @@ def test_without_groups_the_machines_memory_counts(cgroups):
 @pytest.mark.parametrize(("size", "free", "batch"), [(32, 4, 100), (224, 64, 100), (224, 16, 16), (224, 4, 4)])
 def test_the_default_batch_shrinks_until_the_pins_fit_and_says_so(monkeypatch, size, free, batch):
     leave_free(monkeypatch, free * GIB)
-    assert Timer(CPU, None, 10, size, progress := Listener(), to_fit=PINS).setup.batch == batch
+    pins = [model_of(pin.name, Shape.rgb(size)) for pin in PINS]
+    assert Timer(TorchRuntime(CPU), None, Shape.rgb(size), progress := Listener(), to_fit=pins).setup.batch == batch
     assert progress.said.partition(":")[0] == (f"Timing at batch {batch}, not 100" if batch < 100 else "")
 
 
 def test_a_given_batch_that_does_not_fit_is_refused_with_one_that_does(monkeypatch):
     leave_free(monkeypatch, 16 * GIB)
     with pytest.raises(InputError, match=r"baseline-43 on a batch of 100 at 224×224 .* 16 GiB .*--latency-batch 64"):
-        Timer(CPU, 100, 10, 224, to_fit=PINS)
-    assert Timer(CPU, 64, 10, 224, to_fit=PINS).setup.batch == 64
+        Timer(TorchRuntime(CPU), 100, Shape.rgb(224), to_fit=PINS)
+    assert Timer(TorchRuntime(CPU), 64, Shape.rgb(224), to_fit=PINS).setup.batch == 64
 
 
 @pytest.mark.parametrize(
@@ -91,7 +94,7 @@ def test_a_given_batch_that_does_not_fit_is_refused_with_one_that_does(monkeypat
 )
 def test_a_command_is_refused_before_it_starts(monkeypatch, cli, flags):
     leave_free(monkeypatch, 8 * GIB)
-    monkeypatch.delattr("nas.training.trainer.build")
+    monkeypatch.delattr("nas.models.builder.build_network")
     status, output = cli(*flags, "--image-size", 224, "--latency-batch", 100)
     assert (status, "Give --latency-batch 16." in output) == (2, True)
     assert not Path("studies").exists()
@@ -107,9 +110,9 @@ def test_a_study_keeps_its_shrunken_batch_when_more_memory_is_free(monkeypatch):
 
 def test_a_network_that_does_not_fit_is_never_built(monkeypatch):
     leave_free(monkeypatch, 100 * MIB)
-    monkeypatch.delattr(measure, "build")
+    monkeypatch.delattr("nas.models.builder.build_network")
     with pytest.raises(MemoryError, match="Lower --image-size"):
-        Timer(CPU, 100, 10, 224).time(PINS[1])
+        Timer(TorchRuntime(CPU), 100, Shape.rgb(224)).time(PINS[1])
 
 
 def test_a_round_too_large_for_the_memory_is_timed_in_groups(monkeypatch):
@@ -118,11 +121,13 @@ def test_a_round_too_large_for_the_memory_is_timed_in_groups(monkeypatch):
         counts.append(len(alive))
         return folded
 
-    original, alive, counts = measure.fold_batch_norm, weakref.WeakSet(), []
-    monkeypatch.setattr(measure, "fold_batch_norm", fold)
+    original, alive, counts = eager_torch.fold_batch_norm, weakref.WeakSet(), []
+    monkeypatch.setattr(eager_torch, "fold_batch_norm", fold)
     monkeypatch.setattr(fitting, "footprint", lambda *_: Footprint(weights=GIB, activations=1))
     leave_free(monkeypatch, 4.5 * GIB)  # Two networks, and two copies while one is folded.
-    timings = Timer(CPU, 2, 10, 32, progress := Listener()).time_together([SMALL, SMALL, SMALL, PINS[0], SMALL])
+    timings = Timer(TorchRuntime(CPU), 2, Shape.rgb(32), progress := Listener()).time_together(
+        list(map(model_of, [SMALL, SMALL, SMALL, "shortnet2-43", SMALL]))
+    )
     assert counts == [1, 2, 3, 2, 3, 2]  # With the reference network.
     assert max(timings, key=lambda timing: timing.ms) is timings[3]
     assert "5 networks in 3 groups" in progress.said
@@ -140,9 +145,13 @@ def test_cuda_graphs_each_keep_their_activations():
 def test_the_estimate_is_above_what_a_timing_takes_but_not_far():
     program = """
 import re, psutil, torch
-from nas.timing.measure import Timer
+from nas.timing.timer import Timer
 from search_spaces.presets import resolve_architecture
-timer, network = Timer(torch.device("cpu"), 1, 10, 224), resolve_architecture("baseline-43")
+from nas.models.model import PlannedModel, Shape
+from nas.timing.runtimes.eager_torch import TorchRuntime
+network = PlannedModel(resolve_architecture("baseline-43"), Shape.rgb(224), 10)
+timer = Timer(TorchRuntime(torch.device("cpu")), 1, network.shape)
+import nas.models.builder
 before = psutil.Process().memory_info().rss
 timer.time(network)
 peak = 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])

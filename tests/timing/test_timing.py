@@ -2,8 +2,8 @@ import re
 import threading
 import time
 from contextlib import closing, suppress
-from dataclasses import replace
 from functools import partial
+from multiprocessing import Pipe
 from pathlib import Path
 
 import pytest
@@ -16,21 +16,21 @@ from nas.sampling.proposals import Proposer
 from nas.system import device_lock
 from nas.system.device_lock import sharing_device, timing_alone
 from nas.system.devices import choose_device, using_threads
-from nas.timing.measure import Timer
-from nas.workers import pool as team
-from nas.workers import trial_data as trial_runner
-from nas.workflows.retraining import run
+from nas.timing.runtimes.eager_torch import TorchRuntime
+from nas.timing.timer import Timer
+from nas.training import runner
+from nas.workers import pool
 from search_spaces.errors import InputError
-from search_spaces.presets import resolve_architecture
+from search_spaces.shapes import Shape
 from tests.conftest import TINY
-from tests.training.test_training import CPU, SMALL
+from tests.training.test_training import CPU, SMALL, model_of
 
 SEARCH = partial(nas.run_search, **TINY, trials=2)
 RETRAIN = partial(nas.run_retrain, archs=[SMALL], dataset="digits", epochs=0.1, latency_batch=2)
 
 
 def test_a_larger_network_takes_longer():
-    small, large = Timer(CPU, 2, 10, 32).time_together([SMALL, resolve_architecture("shortnet2-43")])
+    small, large = Timer(TorchRuntime(CPU), 2, Shape.rgb(32)).time_together([model_of(SMALL), model_of("shortnet2-43")])
     assert large.ms > 3 * small.ms > 0
     assert large.reference_ms == small.reference_ms
 
@@ -73,13 +73,13 @@ def is_timing_possible():
 @pytest.mark.parametrize(
     ("owner", "work", "command"),
     [
-        (loading, "list_digits", SEARCH),
+        (loading, "_load_digits", SEARCH),
         (loading.Data, "search_splits", SEARCH),
         (Proposer, "propose", SEARCH),
-        (trial_runner, "Trainer", SEARCH),
-        (loading, "list_digits", RETRAIN),
+        (runner, "Trainer", SEARCH),
+        (loading, "_load_digits", RETRAIN),
         (loading.Data, "all_training_images", RETRAIN),
-        (run, "Trainer", RETRAIN),
+        (runner, "Trainer", RETRAIN),
     ],
 )
 def test_no_timing_runs_beside_the_work_before_a_training(monkeypatch, is_timing_possible, owner, work, command):
@@ -91,7 +91,7 @@ def test_no_timing_runs_beside_the_work_before_a_training(monkeypatch, is_timing
 
 def test_no_timing_runs_while_a_worker_starts(monkeypatch, is_timing_possible):
     seen = []
-    monkeypatch.setattr(team, "replace", lambda *a, **k: seen.append(is_timing_possible()) or replace(*a, **k))
+    monkeypatch.setattr(pool, "Pipe", lambda: seen.append(is_timing_possible()) or Pipe())
     with using_threads(2):
         assert len(nas.run_search(**TINY, trials=2, workers=2).study.points) == 2
     assert seen == [False, False]

@@ -4,12 +4,12 @@ import pytest
 import torch
 
 import nas
-from nas.timing.measure import Timer
+from nas.timing.runtimes.eager_torch import TorchRuntime
+from nas.timing.timer import Timer
 from nas.training.recipes import RECIPES
-from nas.training.trainer import Trainer
-from search_spaces.presets import resolve_architecture
+from search_spaces.shapes import Shape
 from tests.conftest import TINY
-from tests.training.test_training import error_after, training_of
+from tests.training.test_training import error_after, model_of, trainer_of, training_of
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")]
 CUDA = torch.device("cuda", 0)
@@ -17,13 +17,13 @@ CUDA = torch.device("cuda", 0)
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_a_graphed_training_learns(digits, recipe):
-    trainer = Trainer(training_of(digits, recipe, epochs=8), CUDA)
+    trainer = trainer_of(training_of(digits, recipe, epochs=8), CUDA)
     assert error_after(digits, trainer) < 30
     assert trainer.is_graphed
 
 
 def test_a_step_never_waits_for_the_host(digits):
-    trainer = Trainer(training_of(digits), CUDA)
+    trainer = trainer_of(training_of(digits), CUDA)
     for _ in range(5):
         trainer.step()
     torch.cuda.set_sync_debug_mode("error")
@@ -35,8 +35,8 @@ def test_a_step_never_waits_for_the_host(digits):
 
 
 def test_latency_follows_the_size_of_the_network():
-    dense, sparse = Timer(CUDA, 100, 10, 32).time_together(
-        [resolve_architecture(n) for n in ("baseline-53", "shortnet2-43")]
+    dense, sparse = Timer(TorchRuntime(CUDA), 100, Shape.rgb(32)).time_together(
+        [model_of(n) for n in ("baseline-53", "shortnet2-43")]
     )
     assert dense.ms > sparse.ms > 0
 

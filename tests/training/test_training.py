@@ -1,4 +1,6 @@
 from dataclasses import replace
+from functools import partial
+from itertools import product
 
 import numpy as np
 import pytest
@@ -6,22 +8,26 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from nas.data.images import Images
-from nas.models.builder import build
-from nas.models.classifier import to_unit_range
+from nas.models.classifier import logits_of, to_unit_range
+from nas.models.model import Model, PlannedModel, build
 from nas.system.errors import TrainingError
 from nas.system.progress import SILENT
+from nas.timing.runtimes.eager_torch import TorchRuntime
+from nas.timing.timer import Timer
 from nas.training.backends.cuda_graphs import checked_replay
 from nas.training.backends.winograd import WinogradBlock, use_winograd
-from nas.training.batches import Batches
+from nas.training.batches import Batches, DeviceImages
+from nas.training.evaluation import Evaluation, Split
 from nas.training.muon import orthogonalise
 from nas.training.optimisers import rate_factor
-from nas.training.recipes import RECIPES, choose_recipe, count_steps
-from nas.training.runner import train_and_score
-from nas.training.scoring import logits_of, score
-from nas.training.trainer import Trainer, Training
+from nas.training.recipes import RECIPES, named_recipe
+from nas.training.runner import Runner, SlicedTraining
+from nas.training.scoring import score
 from search_spaces.architecture import Block
+from search_spaces.costs import Costs
 from search_spaces.plan import plan_network
 from search_spaces.presets import resolve_architecture
+from search_spaces.shapes import CIFAR_SHAPE, Shape
 from search_spaces.wiring import FAMILIES, wire
 from tests.conftest import FIXTURES
 from tests.image_sets import noise
@@ -30,14 +36,26 @@ CPU = torch.device("cpu")
 SMALL = resolve_architecture(FIXTURES / "small.json")
 
 
+def model_of(arch, shape=CIFAR_SHAPE):
+    return PlannedModel(resolve_architecture(arch), shape, 10)
+
+
 def training_of(digits, recipe="fast", epochs=2, architecture=SMALL, seed=0):
-    fit = digits.search_splits().fit
-    chosen = choose_recipe(recipe, digits.info, len(fit), epochs)
-    return Training(architecture, fit, digits.info.classes, chosen, count_steps(chosen, len(fit)), seed, False, False)
+    fit, select, _ = digits.search_splits()
+    chosen = named_recipe(recipe, digits.info, len(fit), epochs)
+    return Evaluation(model_of(architecture, digits.info.shape), chosen, seed, Split(digits.info, fit, select))
+
+
+def trainer_of(evaluation, device=CPU):
+    return Runner(device).start(evaluation).trainer
 
 
 def error_after(digits, trainer):
-    return train_and_score(trainer, digits.search_splits().select, "", SILENT, lambda: None).error
+    training = SlicedTraining(trainer)
+    while trainer.done < trainer.evaluation.steps:
+        training.start_slice()
+        training.end_slice()
+    return training.finish().outcome.score.error
 
 
 def wired(family, layer="conv-relu"):
@@ -46,7 +64,9 @@ def wired(family, layer="conv-relu"):
 
 
 def one_epoch(images, recipe, epoch=0, **options):
-    batches = Batches(images, recipe, **({"seed": 0, "flips": False, "balanced": False, "device": CPU} | options))
+    batches = Batches(
+        images, recipe, **({"seed": 0, "flips": False, "balanced": False, "held": DeviceImages(CPU)} | options)
+    )
     steps = range(epoch * batches.steps_per_epoch, (epoch + 1) * batches.steps_per_epoch)
     return map(torch.cat, zip(*((batches.choose(step), batches.load())[1] for step in steps), strict=True))
 
@@ -54,13 +74,13 @@ def one_epoch(images, recipe, epoch=0, **options):
 @pytest.mark.parametrize("layer", ["conv-relu", "bn-relu-conv", "conv-bn-relu"])
 @pytest.mark.parametrize("family", ["dense", "chain"])
 def test_fast_learns_every_kind_of_layer_dense_or_sparse(digits, layer, family):
-    assert error_after(digits, Trainer(training_of(digits, epochs=5, architecture=wired(family, layer)), CPU)) < 10
+    assert error_after(digits, trainer_of(training_of(digits, epochs=5, architecture=wired(family, layer)), CPU)) < 10
 
 
 @pytest.mark.parametrize("recipe", ["shortnet", "densenet"])
 def test_the_papers_recipes_learn(digits, recipe):
     architecture = wired("densenet", "bn-relu-conv") if recipe == "densenet" else SMALL
-    assert error_after(digits, Trainer(training_of(digits, recipe, 8, architecture), CPU)) < 30
+    assert error_after(digits, trainer_of(training_of(digits, recipe, 8, architecture), CPU)) < 30
 
 
 def test_the_papers_schedules():
@@ -69,7 +89,7 @@ def test_the_papers_schedules():
 
 
 def test_bfloat16_learns(digits):
-    trainer = Trainer(training_of(digits, epochs=0.6), CPU)
+    trainer = trainer_of(training_of(digits, epochs=0.6), CPU)
     trainer.bfloat16 = True
     assert error_after(digits, trainer) < 40
 
@@ -116,7 +136,7 @@ def test_balanced_training_draws_the_classes_equally():
 
 def test_networks_start_alike_on_the_links_that_they_share(digits):
     def layer_four(family, seed=0):
-        trainer = Trainer(training_of(digits, "densenet", architecture=wired(family), seed=seed), CPU)
+        trainer = trainer_of(training_of(digits, "densenet", architecture=wired(family), seed=seed), CPU)
         return torch.nn.functional.normalize(
             trainer.model.network.block1.layers[3].conv.weight[:, -12:].flatten(), dim=0
         )
@@ -137,7 +157,7 @@ def test_muon_keeps_the_directions_and_evens_out_their_lengths():
 
 
 def test_scoring_sees_the_images_as_they_are(digits):
-    trainer, select = Trainer(training_of(digits, "densenet"), CPU), digits.search_splits().select
+    trainer, select = trainer_of(training_of(digits, "densenet"), CPU), digits.search_splits().select
     trainer.step()
     logits = logits_of(trainer.model, select.pixels)
     torch.testing.assert_close(logits, trainer.model(to_unit_range(torch.from_numpy(select.pixels))))
@@ -147,14 +167,16 @@ def test_scoring_sees_the_images_as_they_are(digits):
 def test_a_diverged_loss_is_an_error(digits):
     training = training_of(digits, "densenet")
     with pytest.raises(TrainingError, match="diverged"):
-        error_after(digits, Trainer(replace(training, recipe=training.recipe.model_copy(update={"rate": 1e20})), CPU))
+        error_after(
+            digits, trainer_of(replace(training, recipe=training.recipe.model_copy(update={"rate": 1e20})), CPU)
+        )
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_a_restored_training_ends_with_the_same_weights(digits, recipe):
     training = training_of(digits, recipe)
-    training = replace(training, steps=6, recipe=training.recipe.model_copy(update={"dropout": 0.1}))
-    unbroken, resumed = Trainer(training, CPU), Trainer(training, CPU)
+    training = replace(training, recipe=training.recipe.model_copy(update={"dropout": 0.1, "epochs": 0.5}))
+    unbroken, resumed = trainer_of(training, CPU), trainer_of(training, CPU)
     for step in range(6):
         if step == 3:
             resumed.restore(unbroken.checkpoint())
@@ -174,7 +196,7 @@ def test_a_step_reads_nothing_on_the_host_and_uses_no_cpu_tensor(digits):
             seen.add(operation)
             return operation(*arguments, **(options or {}))
 
-    trainer, seen = Trainer(training_of(digits), torch.device("meta")), set()
+    trainer, seen = trainer_of(training_of(digits), torch.device("meta")), set()
     del trainer._optimisers.parts[1]
     trainer.step()
     with NoStrayTensors():
@@ -195,7 +217,11 @@ def test_a_captured_step_is_trusted_only_if_it_matches_the_eager_one(freezes_the
     assert weight.tolist() == [1, 1, 1]
 
 
-@pytest.mark.parametrize(("size", "tile"), [(2, 2), (5, 2), (4, 4), (7, 4), (3, 8), (16, 8), (27, 8)])
+@pytest.mark.parametrize(
+    ("size", "tile"),
+    [((2, 2), 2), ((5, 3), 2), ((4, 4), 4), ((7, 13), 4), ((3, 3), 8), ((16, 16), 8), ((27, 9), 8)],
+    ids=str,
+)
 @pytest.mark.parametrize("transition", [5, None])
 @pytest.mark.parametrize("layer", ["conv-relu", "conv-bn-relu"])
 @pytest.mark.parametrize("family", ["dense", "power-of-two", "harmonic"])
@@ -203,9 +229,13 @@ def test_a_winograd_block_gives_the_plain_ones_outputs_and_gradients(family, lay
     torch.manual_seed(0)
     block = Block(sources=wire(FAMILIES[family], 4), growth=(6, 10, 4, 8), transition=transition)
     stem = SMALL.stem.model_copy(update={"stride": 1, "kernel": 3})
-    plain = build(SMALL.model_copy(update={"layer": layer, "stem": stem, "blocks": (block,)}), image_size=size).block1
-    features = torch.randn(5, stem.channels, size, size, requires_grad=True)
-    upstream = torch.randn_like(plain(features)) / size
+    plain = (
+        model_of(SMALL.model_copy(update={"layer": layer, "stem": stem, "blocks": (block,)}), Shape(3, *size))
+        .build()
+        .block1
+    )
+    features = torch.randn(5, stem.channels, *size, requires_grad=True)
+    upstream = torch.randn_like(plain(features)) / max(size)
     for chain in (*plain.layers, plain.transition) if transition else plain.layers:
         chain.relu = torch.nn.Softplus()  # Rounding can tip a ReLU, which changes a gradient by far more.
 
@@ -226,3 +256,35 @@ def test_winograd_runs_only_the_blocks_that_gain_by_it(preset, expected):
     network = build(preset)
     use_winograd(network, plan_network(resolve_architecture(preset)), 32)
     assert [isinstance(block, WinogradBlock) for block in network.children()][1:-1] == expected
+
+
+def test_one_thread_drives_several_evaluations_that_share_their_images(digits, monkeypatch):
+    monkeypatch.setattr("nas.training.runner._SLICE_SECONDS", 0)
+    first, runner = training_of(digits, epochs=0.3), Runner(CPU)
+    evaluations = [first, replace(first, seed=1, model=model_of(wired("dense"), digits.info.shape))]
+    trainings = list(map(runner.start, evaluations))
+    for _, training in product(range(first.steps), trainings):
+        training.start_slice()
+        assert training.is_ready
+        training.end_slice()
+    assert trainings[0].trainer._batches._pixels is trainings[1].trainer._batches._pixels
+    alone = [Runner(CPU).run(evaluation, "", SILENT).outcome.score for evaluation in evaluations]
+    assert [training.finish().outcome.score for training in trainings] == alone
+
+
+class Linear(Model):
+    def __init__(self, shape):
+        self.name, self.key, self.shape, self.num_classes = "linear", "linear", shape, 10
+        self.costs = Costs(10 * shape.values + 10, 10 * shape.values, 40, 40, 1)
+
+    def build(self, dropout=0):
+        return torch.nn.Sequential(torch.nn.Conv2d(self.shape.channels, 10, self.shape[1:]), torch.nn.Flatten())
+
+
+@pytest.mark.parametrize("model", [Linear, partial(model_of, wired("dense"))], ids=["without a plan", "planned"])
+def test_any_model_trains_and_is_timed_on_images_of_any_shape(digits, model):
+    evaluation, shape = training_of(digits, "long", epochs=5), Shape(1, 16, 12)
+    info, *parts = vars(evaluation.split).values()
+    split = Split(info, *(replace(part, pixels=part.pixels[:, :, 2:14, :1].copy()) for part in parts))
+    assert Runner(CPU).run(replace(evaluation, model=model(shape), split=split), "", SILENT).outcome.score.error < 30
+    assert Timer(TorchRuntime(CPU), 1, shape).time(model(shape)).ms > 0

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import nas
-from nas.timing.measure import Timer
+from nas.timing.timer import Timer
 from nas.training.trainer import Trainer
 from tests.conftest import FIXTURES, ROOT, TINY, TINY_FLAGS, command
 from tests.studies import read, run_stubbed
@@ -84,7 +84,7 @@ def test_a_bug_in_a_worker_ends_the_search_with_its_traceback(monkeypatch, tmp_p
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     done = command("search", *TINY_FLAGS, "--trials", 2, "--workers", 2)
     assert done.returncode == 1
-    assert "A worker on cpu crashed.\nTraceback" in done.stderr
+    assert "RuntimeError: a bug" in done.stderr
     assert "in buggy_finish" in done.stderr
     assert "Starting another" not in done.stdout
     assert set(states(read())) == {"running"}

@@ -76,7 +76,7 @@ def test_workers_share_the_trials_and_a_killed_one_is_replaced(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     with start("--trials", 6, "--workers", 2) as search:
         next(line for line in search.stdout if line.startswith("Trial "))
-        children = subprocess.check_output(["pgrep", "-P", str(search.pid)], text=True).split()
+        children = subprocess.check_output(["pgrep", "-P", str(search.pid), "-f", "popen_loky"], text=True).split()
         os.kill(int(children[0]), signal.SIGKILL)
         output = search.stdout.read()
     assert search.returncode == 0, output

@@ -12,19 +12,20 @@ import pytest
 import torch
 
 import nas
-from benchmarks.stubs import SETUP, StubRunner, StubTimer, stub_score
+from benchmarks.stubs import SETUP, StubRunner, StubTimer, stub_data, stub_score
 from nas.reporting.contents import make_report
 from nas.reporting.tables import front_rows
 from nas.sampling.proposals import Proposer
 from nas.storage.studies.hosts import single_host
 from nas.storage.studies.location import Location
-from nas.storage.studies.records import Outcome, TimingRecord
+from nas.storage.studies.records import TimingRecord
 from nas.storage.studies.settings import Limits
 from nas.storage.studies.store import open_study
 from nas.system.devices import using_threads
 from nas.system.errors import TrainingError
 from nas.system.progress import SILENT
 from nas.timing.setup import Setup, Timing
+from nas.training.evaluation import Outcome
 from nas.workers import leases
 from nas.workers.leases import Leaseholder
 from nas.workers.schedule import MAX_DEATHS, Invocation
@@ -40,8 +41,8 @@ class Scripted(StubRunner):
         super().__init__()
         self.script = script
 
-    def run(self, architecture, *arguments):
-        return self.script(architecture.name) or super().run(architecture, *arguments)
+    def outcome(self, model, seed):
+        return self.script(model.name) or super().outcome(model, seed)
 
 
 def raising(error, only=None):
@@ -149,12 +150,12 @@ def test_a_trial_that_keeps_killing_its_process_is_given_up(monkeypatch):
 def test_a_late_result_from_an_expired_lease_is_dropped(monkeypatch):
     def overslept(name):
         if name == "shortnet2-43":
-            monkeypatch.setattr(leases, "LEASE_SECONDS", 60)
+            monkeypatch.setattr(leases, "SILENCE_SECONDS", 60)
             run_stubbed(3)
             return Outcome(score=stub_score(1))
         return None
 
-    monkeypatch.setattr(leases, "LEASE_SECONDS", 0)
+    monkeypatch.setattr(leases, "SILENCE_SECONDS", 0)
     study, _ = run_stubbed(3, runner=Scripted(overslept))
     assert states(study) == ["complete"] * 3
     assert study.points[2].error > 1
@@ -164,9 +165,9 @@ def test_workers_never_run_the_same_trial_or_confirmation():
     trained = []
 
     class Logging(StubRunner):
-        def run(self, architecture, seed, *arguments):
-            trained.append((architecture.key, seed))
-            return super().run(architecture, seed, *arguments)
+        def outcome(self, model, seed):
+            trained.append((model.key, seed))
+            return super().outcome(model, seed)
 
     options = {"runner": Logging(0.05), "confirm": 2}
     workers = [threading.Thread(target=run_stubbed, args=(10,), kwargs=options) for _ in range(4)]
@@ -215,9 +216,9 @@ def test_on_new_hardware_a_sampler_still_learns_from_every_trial():
 
 def test_time_includes_the_confirmation():
     class Slow(StubRunner):
-        def run(self, *arguments):
+        def outcome(self, *arguments):
             clock[0] += 100
-            return super().run(*arguments).model_copy(update={"train_seconds": 80})
+            return super().outcome(*arguments).model_copy(update={"train_seconds": 80})
 
     clock = [time.time()]
     with pytest.MonkeyPatch.context() as patch:
@@ -304,9 +305,16 @@ def test_a_full_disk_leaves_the_earlier_files_intact(monkeypatch):
 def test_the_announced_time_allows_for_workers_that_use_their_cores_better(workers, expected):
     study, _ = run_stubbed(3)
     runner, said = StubRunner(), []
-    runner.estimate = lambda _: {1: 360, 2: 240}[torch.get_num_threads()]
+    runner.estimate_seconds = lambda _: {1: 360, 2: 240}[torch.get_num_threads()]
     progress = nas.Progress()
     progress.say = said.append
     with using_threads(2):
-        announce(study, Proposer(study.settings), runner, Invocation(13, workers=workers), progress)
+        announce(
+            study,
+            Proposer(study.settings),
+            stub_data(study.settings),
+            runner,
+            Invocation(13, workers=workers),
+            progress,
+        )
     assert expected in said[-1]

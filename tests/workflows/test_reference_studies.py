@@ -10,7 +10,7 @@ import pytest
 
 from nas.reporting.contents import make_report
 from nas.storage.runs.result import RunResult
-from nas.training.recipes import choose_recipe
+from nas.training.recipes import named_recipe
 from search_spaces.architecture import Architecture
 from search_spaces.presets import PRESET_TRAININGS, resolve_architecture
 from search_spaces.widths import widen
@@ -97,4 +97,4 @@ def test_a_kept_result_is_what_retrain_would_do_today(folder):
     result = RunResult.read(folder / "result.json")
     assert result.key == Architecture.read(folder / "architecture.json").key
     recipe, epochs = PRESET_TRAININGS.get(result.name, ("fast", 3))
-    assert result.recipe == choose_recipe(recipe, result.data, result.data.images, epochs)
+    assert result.recipe == named_recipe(recipe, result.data, result.data.images, epochs)

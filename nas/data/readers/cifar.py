@@ -1,6 +1,7 @@
 """CIFAR's own files: its binary version, and its pickles."""
 
 import re
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
@@ -14,8 +15,8 @@ from search_spaces.errors import InputError
 
 _PICKLE_FOLDERS = {"cifar-10-batches-py": "cifar10", "cifar-100-python": "cifar100"}
 _FILES = {
-    "cifar10": re.compile(r"(?P<train>data_batch_\d)|test_batch"),
-    "cifar100": re.compile(r"(?P<train>train)|test"),
+    "cifar10": re.compile(r"((?P<train>data_batch_\d)|test_batch)\.bin"),
+    "cifar100": re.compile(r"((?P<train>train)|test)\.bin"),
 }
 _NAME_FILES = {"cifar10": "batches.meta.txt", "cifar100": "fine_label_names.txt"}
 _LABEL_BYTES = {"cifar10": 1, "cifar100": 2}
@@ -41,13 +42,13 @@ class Batches(NamedTuple):
 def find_batches(tree: Tree, dataset: str | None = None) -> Batches | None:
     """Those of the first folder that has any."""
     found: dict[tuple[Path, str], dict[str, list[Path]]] = {}
-    for file in tree["others"]:
-        for name, pattern in _FILES.items():
-            if dataset in (None, name) and (match := pattern.fullmatch(file.name.removesuffix(".bin"))):
-                path = Path(file.location)
-                if path.suffix == ".bin" or _PICKLE_FOLDERS.get(path.parent.name) == name:
-                    splits = found.setdefault((path.parent, name), {})
-                    splits.setdefault("train" if match["train"] else "test", []).append(path)
+    for path, name in product((Path(file.location) for file in tree["others"]), [dataset] if dataset else _FILES):
+        if name in _FILES and (match := _FILES[name].fullmatch(path.name)):
+            splits = ["train" if match["train"] else "test"]
+        else:  # Which pickle is which is left to torchvision.
+            splits = ["train", "test"] if _PICKLE_FOLDERS.get(path.parent.name) == name else []
+        for split in splits:
+            found.setdefault((path.parent, name), {}).setdefault(split, []).append(path)
     return next((Batches(name, files) for (_, name), files in found.items()), None)
 
 

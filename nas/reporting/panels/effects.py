@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from nas.storage.studies.points import Point, hypervolume, is_front, matrix
+from nas.stats.fronts import hypervolume, is_front
+from nas.storage.studies.points import Point, matrix
 from nas.storage.studies.snapshot import Study
 from search_spaces.space import RULE_SETTINGS
 from search_spaces.wiring import density

@@ -8,7 +8,7 @@ from nas.reporting.panels.retrained import Retrained, own_latencies, ranking_agr
 from nas.reporting.panels.verdicts import confirmed_scores
 from nas.reporting.tables import Row, difference_rows, error_rows
 from nas.stats.comparison import Comparison
-from nas.storage.studies.points import is_front
+from nas.stats.fronts import is_front
 from nas.storage.studies.snapshot import Study
 from nas.system.wording import counted
 
@@ -67,7 +67,7 @@ def _search_view(study: Study) -> View:
     settings, front = study.settings, set(study.front)
     # A pin stands in for its twin on the path.
     pins = {pin.twin_key: pin.key for pin in settings.pins}
-    path = tuple(pins.get(each.twin_key, each.key) for each, _ in settings.space.path(settings.data.image_size))
+    path = tuple(pins.get(each.twin_key, each.key) for each, _ in settings.space.path(settings.data.shape))
     marks = []
     for point in study.points:
         if point.error is not None:
@@ -127,8 +127,8 @@ def _retrained_view(study: Study, search: View, group: list[Retrained]) -> View:
         for each in group
     ]
     # The study's timings come from one round, but hold only for its own image size and classes.
-    shape = first.data.image_size, len(first.data.classes)
-    same_shape = shape == (study.settings.data.image_size, len(study.settings.data.classes))
+    shape = first.data.shape, len(first.data.classes)
+    same_shape = shape == (study.settings.data.shape, len(study.settings.data.classes))
     axes = [axis for axis in search.axes[:-2] if same_shape and all(mark.key in axis.values for mark in marks)]
     if not axes:
         axes = [Axis(f"Latency in ms: {first.latency_setup.label}", own_latencies(group))]

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from nas.models.builder import build
 from nas.models.classifier import Classifier
+from nas.models.model import PlannedModel
 from nas.storage.runs.result import RunResult, RunSettings
 from nas.storage.runs.tensor_files import load_tensors, save_tensors
 from nas.system.files import write_whole
@@ -78,8 +78,8 @@ class RunFolder:
             raise InputError(f"{self.path} holds a run's result, but not its weights. {_RESTORE}")
         if (architecture := Architecture.read(self._architecture)).key != result.key:
             raise InputError(f"{self._architecture} is not the architecture that was trained. {_RESTORE}")
-        classes, size = result.data.classes, result.data.image_size
-        model = Classifier(build(architecture, len(classes), size), classes, size, result.data.scale)
+        classes, shape = result.data.classes, result.data.shape
+        model = Classifier(PlannedModel(architecture, shape, len(classes)).build(), classes, shape, result.data.scale)
         weights = load_tensors(self._model, model.state_dict(), _RESTORE)
         if model.load_state_dict(weights, strict=False).unexpected_keys:
             raise InputError(f"{self._model} has the weights of a larger network. {_RESTORE}")

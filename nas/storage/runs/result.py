@@ -6,13 +6,14 @@ from pydantic import Field
 
 from nas.data.description import DataInfo
 from nas.stats.scores import Score
+from nas.storage.formats import RunDocument
 from nas.system.wording import counted
 from nas.timing.setup import Setup
 from nas.training.recipes import MAX_SEED, Recipe
-from search_spaces.documents import Document, Value
+from search_spaces.documents import Value
 
 
-class RunSettings(Document):
+class RunSettings(RunDocument):
     """All that decides a run. Only a run with equal settings may go on in its folder."""
 
     key: str

@@ -9,7 +9,6 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from nas.system.files import write_whole
-from search_spaces.documents import FORMAT
 from search_spaces.errors import InputError
 
 _CHECKSUM = "nas_crc32"
@@ -17,7 +16,7 @@ _CHECKSUM = "nas_crc32"
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    metadata = {"format": "pt", "nas_format": str(FORMAT), _CHECKSUM: _checksum(plain)}
+    metadata = {"format": "pt", _CHECKSUM: _checksum(plain)}
     write_whole(path, safetensors.torch.save(plain, metadata))
 
 

@@ -5,9 +5,10 @@ from typing import Any, Literal
 
 from optuna.trial import TrialState
 
-from nas.stats.scores import Score
+from nas.storage.formats import StudyDocument
 from nas.storage.runs.result import RunResult
 from nas.timing.setup import Setup, Timing
+from nas.training.evaluation import Outcome
 from search_spaces.architecture import Architecture
 from search_spaces.costs import Costs
 from search_spaces.documents import Value
@@ -31,16 +32,6 @@ class Candidate(Value):
     costs: Costs
 
 
-class Outcome(Value):
-    """How a short training ended: with a score, or else a failure."""
-
-    score: Score | None = None
-    failure: str | None = None
-    train_seconds: float = 0
-    curve: tuple[float, ...] = ()
-    device: str = ""
-
-
 @dataclass(frozen=True)
 class Trial:
     number: int
@@ -55,7 +46,7 @@ class Trial:
         return f"trial/{self.number}"
 
 
-class TimingRecord(Value):
+class TimingRecord(StudyDocument):
     key: str
     setup: Setup
     timing: Timing
@@ -67,7 +58,7 @@ class TimingRecord(Value):
         return f"timing/{self.key}/{self.setup.label}/{self.round}"
 
 
-class ConfirmationRecord(Value):
+class ConfirmationRecord(StudyDocument):
     key: str
     seed: int
     outcome: Outcome
@@ -78,7 +69,7 @@ class ConfirmationRecord(Value):
         return f"confirmation/{self.key}/{self.seed}/{self.attempt}"
 
 
-class RunRecord(Value):
+class RunRecord(StudyDocument):
     result: RunResult
 
     @property
@@ -93,7 +84,7 @@ class RunRecord(Value):
         return f"run/{run.key}/{data}/{run.recipe.name}/{run.epochs}/{run.split}/{run.seed}"
 
 
-class SplitsRecord(Value):
+class SplitsRecord(StudyDocument):
     """Which of a user's images the search uses for what. A built-in set's splits follow from its fingerprint."""
 
     members: dict[str, tuple[int, int]]

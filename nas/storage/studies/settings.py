@@ -7,12 +7,15 @@ from typing import Any, Literal, Self
 from pydantic import Field
 
 from nas.data.description import DataInfo, DataSource
+from nas.models.model import Model, PlannedModel
 from nas.stats.comparison import MAX_SEEDS
+from nas.storage.formats import StudyDocument
 from nas.system.wording import counted
 from nas.timing.setup import Setup
-from nas.training.recipes import MAX_SEED, Recipe, choose_recipe, count_steps
+from nas.training.recipes import MAX_SEED, Recipe, count_steps, named_recipe
 from search_spaces.architecture import Architecture
-from search_spaces.documents import Document, Value
+from search_spaces.documents import Value
+from search_spaces.shapes import Shape
 from search_spaces.space import Space
 
 Objective = Literal["error", "latency", "params", "macs"]
@@ -35,8 +38,11 @@ class Budget(Value):
     @classmethod
     def of(cls, data: DataInfo, fit: int, *, half_resolution: bool, images: int, epochs: float | None = None) -> Self:
         """For `epochs` passes over `fit` images, or else for as many as it takes to train on `images`."""
-        recipe = choose_recipe("fast", data, fit, images / fit if epochs is None else epochs)
+        recipe = named_recipe("fast", data, fit, images / fit if epochs is None else epochs)
         return cls(recipe=recipe, steps=count_steps(recipe, fit), epochs=recipe.epochs, half_resolution=half_resolution)
+
+    def training_shape(self, data: DataInfo) -> Shape:
+        return data.shape.halved() if self.half_resolution else data.shape
 
     @property
     def label(self) -> str:
@@ -65,7 +71,7 @@ class Limits(Value):
         return sum(max(0, math.log((costs.get(cost) or limit) / limit)) for cost, limit in self.given.items())
 
 
-class StudySettings(Document):
+class StudySettings(StudyDocument):
     space: Space
     data: DataInfo
     budget: Budget
@@ -82,10 +88,9 @@ class StudySettings(Document):
     confirm: int = Field(ge=0, le=MAX_SEEDS)
     sampler: SamplerName
 
-    @property
-    def costs(self) -> tuple[Objective, ...]:
-        """The objectives other than the error."""
-        return self.objectives[1:]
+    def model(self, architecture: Architecture) -> Model:
+        """At full size, as it is timed."""
+        return PlannedModel(architecture, self.data.shape, len(self.data.classes))
 
     def differences(self, other: "StudySettings") -> list[str]:
         """What would make trials under `other` incomparable with these."""
@@ -101,7 +106,7 @@ class StudySettings(Document):
         # A latency limit means nothing on other hardware.
         timing = self.setup.label if self.limits.latency else f"batch {self.setup.batch}"
         return {
-            "space": (self.space.model_dump(exclude={"name", "pins"}), self.space.name),
+            "space": (self.space.model_dump(exclude={"name", "pins", "format"}), self.space.name),
             "data": (self.data.identity, self.data.label + ", with flips" * self.data.flips),
             "budget": (self.budget.model_dump(exclude={"epochs"}), self.budget.label),
             "objectives": (self.objectives, ",".join(self.objectives)),

@@ -18,11 +18,12 @@ from nas.storage.studies.database import Database, PostgreSQL, SQLite
 from nas.storage.studies.location import SHIPPED, STUDIES, Location
 from nas.storage.studies.queries import StoredTrial, study_attributes, trials_from
 from nas.storage.studies.quiet import quiet_optuna
-from nas.storage.studies.records import OPTUNA_STATES, RECORD_TYPES, Candidate, Outcome, Record, State, Trial
+from nas.storage.studies.records import OPTUNA_STATES, RECORD_TYPES, Candidate, Record, State, Trial
 from nas.storage.studies.server import Server
 from nas.storage.studies.settings import StudySettings
 from nas.storage.studies.snapshot import Study
 from nas.system.files import write_whole
+from nas.training.evaluation import Outcome
 from search_spaces.errors import InputError, suggest
 
 _STATE_NAMES = {state: name for name, state in OPTUNA_STATES.items()}
@@ -166,7 +167,8 @@ class StudyStore:
                 self._settings = StudySettings.parse(json.loads(text), f"The study '{self.location.name}'")
                 self._settings_json, self._snapshot = text, None
             elif kind := RECORD_TYPES.get(path.partition("/")[0]):
-                self._records[path], self._snapshot = kind.parse(json.loads(text), f"The record {path}"), None
+                fields = {"format": 1} | json.loads(text)  # The first format did not number its records.
+                self._records[path], self._snapshot = kind.parse(fields, f"The record {path}"), None
             self._last_row = max(self._last_row, row)
 
     def _catch_up_on_trials(self) -> None:

@@ -38,7 +38,7 @@ class WinogradBlock(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         """Normalisation, activation and 1×1 convolutions treat all pixels alike, so they run on interleaved ones."""
-        tiling = tiling_of(features.shape[-1], self.tile)
+        tiling = tiling_of(*features.shape[2:], self.tile)
         nodes, tiles = [_Reorder.apply(_TO_INTERLEAVED, self.entry(features))], dict[int, Tensor]()
         for layer, sources in zip(self.layers, self.sources, strict=False):
             tiles |= {source: _ToTiles.apply(tiling.read, nodes[source]) for source in sources if source not in tiles}
@@ -128,11 +128,11 @@ def _expected_gain(block: BlockPlan, tile: int, batch: int) -> float:
     convolutions = [chain.operations[0] for chain in block.layers]
     if any(each.kind != "conv" or each.kernel != 3 for each in convolutions):
         return 0
-    size = block.entry.shape.size
-    coefficients = batch * count_coefficients(size, tile)
+    _, height, width = block.entry.shape
+    coefficients = batch * count_coefficients(height, width, tile)
     pairs = sum(each.input.channels * each.output.channels for each in convolutions)
     links = [segment for each in convolutions for segment in each.segments]
     transformed = sum(dict(links).values()) + sum(each.output.channels for each in convolutions)
-    products, transforms = 1.25 * pairs * coefficients, (35 + size / 2) * transformed * coefficients
+    products, transforms = 1.25 * pairs * coefficients, (35 + (height + width) / 4) * transformed * coefficients
     kernels, calls = 21 * pairs * (tile + 2) ** 2, 1.1e6 * len(links)
-    return 9 * pairs * batch * size**2 / (products + transforms + kernels + calls)
+    return 9 * pairs * batch * height * width / (products + transforms + kernels + calls)

@@ -20,33 +20,36 @@ _POINTS = (1, -1, 0, 2 / 3, -3 / 2, -2 / 3, 3 / 2, 1 / 3, -3)
 class Transform:
     """Between interleaved features and their tiles, whose axes are tile row, coefficient, tile and image, channel."""
 
-    def __init__(self, of_window: Tensor, size: int, tile: int) -> None:
+    def __init__(self, of_window: Tensor, height: int, width: int, tile: int) -> None:
         self._side, window = of_window.shape
         margin = (window - tile) // 2
-        windows = functional.pad(torch.eye(size), (0, 0, margin, margin + -size % tile)).unfold(0, window, tile)
-        # Pads a line of pixels, cuts it into windows and transforms them, all in one product.
-        line = torch.einsum("ik,tpk->itp", of_window.float(), windows)
-        self._overlap = margin > 0
-        self._across = line.flatten(0, 1).expand(size, -1, -1)
-        spans = [slice(max(0, start - margin), start + tile + margin) for start in range(0, size, tile)]
-        self._down = [(span, line[:, row, span].contiguous()) for row, span in enumerate(spans)]
+
+        def of_line(size: int) -> Tensor:
+            """Pads a line of pixels, cuts it into windows and transforms them, all in one product."""
+            windows = functional.pad(torch.eye(size), (0, 0, margin, margin + -size % tile)).unfold(0, window, tile)
+            return torch.einsum("ik,tpk->itp", of_window.float(), windows)
+
+        self._overlap, self._count_across = margin > 0, math.ceil(width / tile)
+        self._across, column = of_line(width).flatten(0, 1).expand(height, -1, -1), of_line(height)
+        spans = [slice(max(0, start - margin), start + tile + margin) for start in range(0, height, tile)]
+        self._down = [(span, column[:, row, span].contiguous()) for row, span in enumerate(spans)]
 
     def to_tiles(self, features: Tensor) -> Tensor:
         _, channels, _, images = features.shape
         rows = (self._across @ _lines(features)).flatten(1)
-        tiles = rows.new_empty(len(self._down), self._side**2, len(self._down) * images, channels)
+        tiles = rows.new_empty(len(self._down), self._side**2, self._count_across * images, channels)
         for (span, down), row in zip(self._down, tiles, strict=True):
             torch.mm(down, rows[span], out=row.view(self._side, -1))
         return tiles
 
     def to_features(self, tiles: Tensor) -> Tensor:
         """The transpose of `to_tiles`, so that each is the other's gradient."""
-        size, (count, _, stacked, channels) = len(self._across), tiles.shape
-        rows = (tiles.new_zeros if self._overlap else tiles.new_empty)(size, self._side * stacked * channels)
+        (height, _, width), count, (stacked, channels) = self._across.shape, self._count_across, tiles.shape[2:]
+        rows = (tiles.new_zeros if self._overlap else tiles.new_empty)(height, self._side * stacked * channels)
         for (span, down), row in zip(self._down, tiles, strict=True):
             rows[span].addmm_(down.T, row.view(self._side, -1), beta=int(self._overlap))
-        features = torch.empty(size, channels, size, stacked // count, memory_format=torch.channels_last)
-        torch.bmm(self._across.mT, rows.view(size, self._side * count, -1), out=_lines(features))
+        features = torch.empty(height, channels, width, stacked // count, memory_format=torch.channels_last)
+        torch.bmm(self._across.mT, rows.view(height, self._side * count, -1), out=_lines(features))
         return features
 
 
@@ -58,7 +61,7 @@ class Tiling:
 
 
 @cache
-def tiling_of(size: int, tile: int) -> Tiling:
+def tiling_of(height: int, width: int, tile: int) -> Tiling:
     """Toom and Cook's construction: evaluate at `tile + 1` points and at infinity, multiply, and interpolate."""
     points = torch.tensor(_POINTS[: tile + 1], dtype=torch.float64)
 
@@ -66,15 +69,15 @@ def tiling_of(size: int, tile: int) -> Tiling:
         return torch.cat([torch.linalg.vander(points, N=terms), torch.eye(terms)[-1:]])
 
     return Tiling(
-        read=Transform(evaluation(tile + 2).inverse().T, size, tile),
-        written=Transform(evaluation(tile), size, tile),
+        read=Transform(evaluation(tile + 2).inverse().T, height, width, tile),
+        written=Transform(evaluation(tile), height, width, tile),
         of_kernel=torch.kron(evaluation(3), evaluation(3)).float(),
     )
 
 
-def count_coefficients(size: int, tile: int) -> int:
+def count_coefficients(height: int, width: int, tile: int) -> int:
     """In one channel of one image."""
-    return (math.ceil(size / tile) * (tile + 2)) ** 2
+    return math.ceil(height / tile) * math.ceil(width / tile) * (tile + 2) ** 2
 
 
 def _lines(features: Tensor) -> Tensor:

@@ -4,16 +4,16 @@ from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
 
-import torch
 from filelock import Timeout
 
-from nas.data.description import DataInfo
+from nas.data.description import DataSource
 from nas.data.images import Images
 from nas.data.loading import load_data
 from nas.data.splits import Data
+from nas.models.model import PlannedModel
 from nas.reporting.csv_files import write_comparison
 from nas.reporting.output import try_writing, write_outputs
 from nas.reporting.panels.retrained import Retrained, compare_runs
@@ -28,15 +28,18 @@ from nas.system.device_lock import sharing_cpu
 from nas.system.devices import choose_device, describe_device
 from nas.system.errors import TrainingError
 from nas.system.files import safe_name
-from nas.system.progress import SILENT, Progress
+from nas.system.progress import Progress
 from nas.system.wording import counted, duration
-from nas.timing.measure import Timer
+from nas.timing.runtimes.eager_torch import TorchRuntime
 from nas.timing.setup import choose_batch
-from nas.training.runner import estimate_seconds
+from nas.timing.timer import Timer
+from nas.training.evaluation import Evaluation, Split
+from nas.training.runner import Runner
+from nas.workflows.calls import with_options_of
+from nas.workflows.options import RetrainRequest
 from nas.workflows.retraining.run import Run
-from nas.workflows.retraining.selection import RetrainRequest
+from nas.workflows.retraining.selection import check_request, choose_architectures, choose_recipe, needs_study
 from search_spaces.architecture import Architecture
-from search_spaces.costs import count_costs
 from search_spaces.errors import InputError
 
 RUNS = Path("runs")
@@ -53,34 +56,38 @@ class Retraining:
     """The study's. Like `comparison`, it is None if it could not be written."""
 
 
-def run_retrain(*, progress: Progress = SILENT, **options: Any) -> Retraining:
-    """Train in full, score once and save, for each architecture and seed. `options` are `RetrainRequest`'s fields."""
-    request = RetrainRequest(**options)
+def retrain_networks(request: RetrainRequest) -> Retraining:
+    """Train in full, score once and save, for each architecture and seed."""
+    check_request(request)
+    progress = request.progress
     device = choose_device(request.device)
     latency_device = choose_device(request.latency_device) if request.latency_device else device
     with ExitStack() as stack:
         storage = None
-        if request.needs_study:
+        if needs_study(request):
             storage = stack.enter_context(open_study(request.study, request.storage))
             stack.enter_context(single_host(storage.location))
         study = storage.read() if storage else None
-        architectures = request.choose_architectures(study)
+        architectures = choose_architectures(request, study)
         usual_home = study.location.runs if study else RUNS
         home = Path(request.out or usual_home).expanduser()
         with sharing_cpu():
-            data = _load_data(request, study, progress)
-            runs = _plan_runs(request, architectures, _splits(data, request.validate, study, progress), home)
+            data = load_data(request.source(study.settings.source if study else DataSource()), progress)
+            remarks = [*data.summary.brief(), *_data_change(request, study, data)]
+            runs = _plan_runs(request, architectures, *_split(data, request.validate, study, remarks), home)
         batch = choose_batch(request.latency_batch, study.settings.setup if study else None)
-        due = [run.architecture for run in runs if not run.folder.finished()]
-        timer = Timer(latency_device, batch, len(data.info.classes), data.info.image_size, progress, to_fit=due)
+        due = [run.evaluation.model for run in runs if not run.folder.finished()]
+        timer = Timer(TorchRuntime(latency_device), batch, data.info.shape, progress, to_fit=due)
         if study and not request.out:
             study.location.claim_folder()
-        _announce(runs, device, progress)
+        for remark in remarks:
+            progress.say(remark)
+        _announce(runs, runner := Runner(device), progress)
 
         finished, failures = {}, []
         for run in stack.enter_context(closing(_as_claimed(runs, progress))):
             try:
-                finished[run.folder.path] = result = run.complete(device, timer, progress)
+                finished[run.folder.path] = result = run.complete(runner, timer, progress)
             except TrainingError as failure:  # One network that diverges must not cost the others their runs.
                 failures.append(failure)
                 if len(runs) > 1:
@@ -101,6 +108,9 @@ def run_retrain(*, progress: Progress = SILENT, **options: Any) -> Retraining:
     return Retraining(results, networks, comparison, report)
 
 
+run_retrain = with_options_of(RetrainRequest)(retrain_networks)
+
+
 def _as_claimed(runs: Sequence[Run], progress: Progress) -> Generator[Run, None, None]:
     """Each run while its folder is locked. Those that another process has come last, so that several can share them."""
     taken = []
@@ -116,66 +126,55 @@ def _as_claimed(runs: Sequence[Run], progress: Progress) -> Generator[Run, None,
             yield run
 
 
-def _announce(runs: Sequence[Run], device: torch.device, progress: Progress) -> None:
+def _announce(runs: Sequence[Run], runner: Runner, progress: Progress) -> None:
     due = [run for run in runs if not run.folder.finished()]
     one_of_each = {run.settings.key: run for run in due}
-    seconds = {key: estimate_seconds(run.training, device, len(run.scored)) for key, run in one_of_each.items()}
+    seconds = {key: runner.estimate_seconds(run.evaluation) for key, run in one_of_each.items()}
     names = ", ".join(dict.fromkeys(run.architecture.name for run in runs))
     seeds = counted(len({run.settings.seed for run in runs}), "seed")
     progress.say(f"Training {names} with {seeds} for the {runs[0].settings.conditions}.")
     total = sum(seconds[run.settings.key] for run in due)
-    progress.say(f"On {describe_device(device)}: about {duration(total)} from the start.")
+    progress.say(f"On {describe_device(runner.device)}: about {duration(total)} from the start.")
 
 
-def _load_data(request: RetrainRequest, study: Study | None, progress: Progress) -> Data:
-    data = load_data(request.choose_source(study.settings if study else None), progress)
-    for line in data.summary.brief():
-        progress.say(line)
-    is_changed = request.dataset is not None or request.image_size is not None
-    if study and not is_changed and data.info.fingerprint != study.settings.data.fingerprint:
-        change = f"The study searched on {study.settings.data.label}, and these are other images: {data.info.label}."
-        if not study.settings.source.is_own:
-            raise InputError(f"{change} Bring its own back, or name the data with --dataset if the change is meant.")
-        progress.say(change)
-    return data
+def _data_change(request: RetrainRequest, study: Study | None, data: Data) -> list[str]:
+    is_meant = request.dataset is not None or request.image_size is not None
+    if not study or is_meant or data.info.fingerprint == study.settings.data.fingerprint:
+        return []
+    change = f"These are not the images that the study searched on ({study.settings.data.change_to(data.info)})."
+    if not study.settings.source.is_own:
+        raise InputError(f"{change} Bring its own back, or name the data with --dataset if the change is meant.")
+    return [change]
 
 
-class _Splits(NamedTuple):
-    info: DataInfo
-    training: Images
-    scored: Images
-    name: Literal["test", "validation"]
-
-
-def _splits(data: Data, validate: bool, study: Study | None, progress: Progress) -> _Splits:
+def _split(data: Data, validate: bool, study: Study | None, remarks: list[str]) -> tuple[Split, str]:
+    """Also what an error on it is called. Adds to `remarks`."""
     if validate:
         fit, *held_back = data.search_splits()
-        return _Splits(data.info, fit, Images.join(held_back), "validation")
+        return Split(data.info, fit, Images.join(held_back)), "validation"
     test, official, notes = data.read_test()
-    for note in notes:
-        progress.say(note)
+    remarks += notes
     if is_used := study and has_selected_on(study, data, test):
-        progress.say("The study chose its networks on some of the test images, so this gives a validation error.")
+        remarks.append("The study chose its networks on some of the test images, so this gives a validation error.")
     info = data.info.model_copy(update={"official": data.info.official and official})
-    return _Splits(info, data.all_training_images(), test, "validation" if is_used else "test")
+    return Split(info, data.all_training_images(), test), "validation" if is_used else "test"
 
 
 def _plan_runs(
-    request: RetrainRequest, architectures: Sequence[Architecture], splits: _Splits, home: Path
+    request: RetrainRequest, architectures: Sequence[Architecture], split: Split, scored_as: str, home: Path
 ) -> list[Run]:
-    info, images, scored, split = splits
-    recipe = request.choose_recipe(architectures, info, len(images))
-    runs, scored_on = {}, scored.fingerprint()
-    for seed in range(request.seed, request.seed + request.seeds):
-        for architecture in architectures:
-            count_costs(architecture, len(info.classes), info.image_size)
-            fields = {"key": architecture.key, "data": info, "recipe": recipe, "epochs": recipe.epochs}
-            settings = RunSettings.parse(fields | {"seed": seed, "split": split, "scored_on": scored_on}, "The options")
-            parts = [architecture.name, info.name, recipe.name, f"{recipe.epochs:g}ep", f"seed{seed}"]
-            path = home / "-".join(map(safe_name, parts + ["validate"] * request.validate))
-            if path in runs:
-                raise InputError(f"Two of the architectures would share the folder {path}. Rename one.")
-            alone = request.out and len(architectures) * request.seeds == 1
-            runs[path] = Run(architecture, settings, RunFolder(home if alone else path), images, scored)
-            runs[path].folder.check_free(settings)
+    info, runs = split.info, {}
+    recipe = choose_recipe(request, architectures, info, len(split.training))
+    models = [PlannedModel(each, info.shape, len(info.classes)) for each in architectures]
+    shared = {"data": info, "recipe": recipe, "epochs": recipe.epochs, "split": scored_as}
+    shared["scored_on"] = split.scored.fingerprint()
+    for seed, model in product(range(request.seed, request.seed + request.seeds), models):
+        settings = RunSettings.parse(shared | {"key": model.key, "seed": seed}, "The options")
+        parts = [model.name, info.name, recipe.name, f"{recipe.epochs:g}ep", f"seed{seed}"]
+        path = home / "-".join(map(safe_name, parts + ["validate"] * request.validate))
+        if path in runs:
+            raise InputError(f"Two of the architectures would share the folder {path}. Rename one.")
+        folder = RunFolder(home if request.out and len(models) * request.seeds == 1 else path)
+        folder.check_free(settings)
+        runs[path] = Run(model.plan.architecture, Evaluation(model, recipe, seed, split), settings, folder)
     return list(runs.values())

@@ -1,28 +1,22 @@
-"""One run: train in full, score once, and save the model."""
+"""One run: an evaluation whose model, checkpoints and result are kept in a folder."""
 
 import platform
 import time
 from dataclasses import dataclass
 from importlib.metadata import version
 
-import torch
-
 from nas import __version__
-from nas.data.images import Images
 from nas.models.inspection import count_with_ptflops, link_weights
 from nas.storage.runs.folder import RunFolder
-from nas.storage.runs.result import ClassResult, RunResult, RunSettings
-from nas.system.device_lock import sharing_device
-from nas.system.devices import describe_device
+from nas.storage.runs.result import ClassResult, PtflopsCount, RunResult, RunSettings
+from nas.system.devices import has_native_bfloat16
 from nas.system.errors import TrainingError, out_of_memory_as_training_error
 from nas.system.progress import Progress
-from nas.timing.measure import Timer
-from nas.training.recipes import count_steps
-from nas.training.runner import train_and_score
-from nas.training.trainer import Trainer, Training
+from nas.timing.timer import Timer
+from nas.training.evaluation import Evaluation
+from nas.training.runner import Runner
+from nas.training.trainer import Trainer
 from search_spaces.architecture import Architecture
-from search_spaces.costs import count_costs
-from search_spaces.plan import plan_network
 
 CHECKPOINT_SECONDS = 60.0
 
@@ -30,72 +24,63 @@ CHECKPOINT_SECONDS = 60.0
 @dataclass(frozen=True)
 class Run:
     architecture: Architecture
+    evaluation: Evaluation
     settings: RunSettings
     folder: RunFolder
-    images: Images
-    scored: Images
 
-    @property
-    def training(self) -> Training:
-        info, recipe = self.settings.data, self.settings.recipe
-        steps = count_steps(recipe, len(self.images))
-        return Training(
-            self.architecture, self.images, info.classes, recipe, steps, self.settings.seed, info.flips, info.balanced
-        )
-
-    def complete(self, device: torch.device, timer: Timer, progress: Progress) -> RunResult:
+    def complete(self, runner: Runner, timer: Timer, progress: Progress) -> RunResult:
         """Do whatever of this run its folder lacks. The caller holds the folder's lock."""
         self.folder.begin(self.settings, self.architecture)
         if result := self.folder.finished():
             progress.say(f"{self.folder.path} is already finished.")
             return result
+        model, settings = self.evaluation.model, self.settings
         try:
-            with out_of_memory_as_training_error():
-                with sharing_device(device):
-                    trainer = Trainer(self.training, device)
-                    self.folder.resume(trainer)
-                result = self._train(trainer, timer, progress)
+            with out_of_memory_as_training_error():  # Before the training, so that a failure here costs nothing.
+                latency, (macs, params) = timer.time(model).ms, count_with_ptflops(model)
         except TrainingError as error:
-            raise TrainingError(f"{self.architecture.name} failed: {error}") from error
-        self.folder.finish(trainer.model, result)
-        return result
-
-    def _train(self, trainer: Trainer, timer: Timer, progress: Progress) -> RunResult:
-        if trainer.done:
-            progress.say(f"Resuming {self.architecture.name} at step {trainer.done:,} of {trainer.training.steps:,}.")
-        architecture, info, saved = self.architecture, self.settings.data, time.monotonic()
-        shape = len(info.classes), info.image_size
-        # Before the training, so that a batch too large to time costs nothing.
-        latency, ptflops = timer.time(architecture).ms, count_with_ptflops(architecture, *shape)
-
-        def keep_checkpoint() -> None:
-            nonlocal saved
-            if time.monotonic() - saved >= CHECKPOINT_SECONDS:
-                self.folder.save_checkpoint(trainer)
-                saved = time.monotonic()
-
-        task = f"Training {architecture.name}, seed {self.settings.seed}"
-        score = train_and_score(trainer, self.scored, task, progress, keep_checkpoint)
-        costs, tested = count_costs(architecture, *shape), self.settings.split == "test"
-        return RunResult(
-            **dict(self.settings),
-            name=architecture.name,
-            test_error=score.error if tested else None,
-            val_error=None if tested else score.error,
-            params=costs.params,
-            macs=costs.macs,
-            ptflops=ptflops,
+            raise TrainingError(f"{model.name} failed: {error}") from error
+        task, checkpoints = f"Training {model.name}, seed {settings.seed}", _Checkpoints(self.folder, progress)
+        outcome, classifier = runner.run(self.evaluation, task, progress, checkpoints=checkpoints)
+        if classifier is None or (score := outcome.score) is None:
+            raise TrainingError(f"{model.name} failed: {outcome.failure}")
+        result = RunResult(
+            **dict(settings),
+            name=model.name,
+            test_error=score.error if settings.split == "test" else None,
+            val_error=None if settings.split == "test" else score.error,
+            params=model.costs.params,
+            macs=model.costs.macs,
+            ptflops=PtflopsCount(params=params, macs=macs),
             latency_ms=float(f"{latency:.5g}"),
             latency_setup=timer.setup,
-            train_seconds=round(trainer.seconds, 3),
-            device=f"{describe_device(trainer.device)}, {'bfloat16' if trainer.bfloat16 else 'float32'}",
+            train_seconds=outcome.train_seconds,
+            device=f"{outcome.device}, {'bfloat16' if has_native_bfloat16(runner.device) else 'float32'}",
             versions={"nas": __version__, "python": platform.python_version()}
             | {name: version(name) for name in ("torch", "numpy")},
             classes=tuple(
                 ClassResult(name=name, count=count, recall=recall)
-                for name, count, recall in zip(info.classes, score.counts, score.recalls(), strict=True)
+                for name, count, recall in zip(settings.data.classes, score.counts, score.recalls(), strict=True)
             ),
-            curve=trainer.curve(),
-            link_weights=link_weights(trainer.model.network, plan_network(architecture, *shape)),
+            curve=outcome.curve,
+            link_weights=link_weights(classifier.network, model.plan) if model.plan else (),
             score=score,
         )
+        self.folder.finish(classifier, result)
+        return result
+
+
+class _Checkpoints:
+    def __init__(self, folder: RunFolder, progress: Progress) -> None:
+        self._folder, self._progress, self._saved = folder, progress, time.monotonic()
+
+    def resume(self, trainer: Trainer) -> None:
+        self._folder.resume(trainer)
+        if trainer.done:
+            evaluation = trainer.evaluation
+            self._progress.say(f"Resuming {evaluation.model.name} at step {trainer.done:,} of {evaluation.steps:,}.")
+
+    def save_if_due(self, trainer: Trainer) -> None:
+        if time.monotonic() - self._saved >= CHECKPOINT_SECONDS:
+            self._folder.save_checkpoint(trainer)
+            self._saved = time.monotonic()

@@ -10,11 +10,15 @@ from nas.storage.studies.snapshot import CONFIRMED_FRONT_POINTS, Study
 from nas.system.devices import describe_device, using_threads
 from nas.system.progress import Progress
 from nas.system.wording import duration
+from nas.training.runner import Runner
 from nas.workers.schedule import Invocation
-from nas.workers.trial_data import TrialRunner
+from nas.workers.trial_data import TrialData
+from search_spaces.architecture import Architecture
 
 
-def announce(study: Study, proposer: Proposer, runner: TrialRunner, invocation: Invocation, progress: Progress) -> None:
+def announce(
+    study: Study, proposer: Proposer, data: TrialData, runner: Runner, invocation: Invocation, progress: Progress
+) -> None:
     settings = study.settings
     finished = sum(trial.state != "running" for trial in study.trials)
     progress.say(f"Study {study.location.name}: the space {settings.space.name} on {settings.data.label}.")
@@ -29,14 +33,18 @@ def announce(study: Study, proposer: Proposer, runner: TrialRunner, invocation: 
     confirming = settings.confirm * min(invocation.trials, len(settings.pins) + CONFIRMED_FRONT_POINTS)
     confirming = confirming if trials else max(0, confirming - len(study.confirmations))
     seconds = 0.0
+
+    def estimate(architecture: Architecture) -> float:
+        return runner.estimate_seconds(data.evaluation(architecture, 0, "select"))
+
     if trials or confirming:
         random = Random(0)
         drawn = filter(None, (proposer.candidates.proposal(settings.space.draw(random)) for _ in range(25)))
         by_macs = sorted((proposal.candidate for proposal in drawn), key=lambda candidate: candidate.costs.macs)
         # Twice the threads are far from twice the speed, so this is timed on one worker's share of them.
         with using_threads(max(1, torch.get_num_threads() // invocation.workers)):
-            pin = runner.estimate(settings.pins[len(settings.pins) // 2]) if settings.pins else 0
-            typical = runner.estimate(by_macs[len(by_macs) // 2].architecture) if by_macs else pin
+            pin = estimate(settings.pins[len(settings.pins) // 2]) if settings.pins else 0
+            typical = estimate(by_macs[len(by_macs) // 2].architecture) if by_macs else pin
         seconds = pins * pin + (trials - pins) * typical + confirming * (pin + typical) / 2
         is_cpu = runner.device.type == "cpu"
         seconds /= invocation.workers if is_cpu else min(invocation.workers, torch.accelerator.device_count())

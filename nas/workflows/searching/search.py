@@ -1,4 +1,4 @@
-"""A search from end to end: check everything, settle the study, run the workers, and write the report."""
+"""A search from end to end: check everything, store its settings, run the workers, and write the report."""
 
 import math
 import time
@@ -7,12 +7,14 @@ from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
-from typing import Any, cast
+from typing import cast
 
 import torch
 
+from nas.data.description import DataSource
 from nas.data.loading import load_data
 from nas.data.splits import Data, SearchSplits
+from nas.models.model import PlannedModel
 from nas.reporting.output import write_outputs
 from nas.sampling.proposals import NothingLeftError, Proposer
 from nas.storage.studies.data_identity import record_splits, split_changes
@@ -25,15 +27,20 @@ from nas.storage.studies.store import StudyStore
 from nas.system.device_lock import sharing_cpu
 from nas.system.devices import choose_device
 from nas.system.errors import TrainingError
-from nas.system.progress import SILENT, Progress
-from nas.timing.measure import Timer
+from nas.system.progress import Progress
+from nas.timing.runtimes.eager_torch import TorchRuntime
 from nas.timing.setup import choose_batch
-from nas.workers.pool import Assignment, run_team
-from nas.workers.schedule import Invocation
-from nas.workers.trial_data import TrialRunner
+from nas.timing.timer import Timer
+from nas.training.runner import Runner
+from nas.workers.pool import run_in_processes
+from nas.workers.schedule import MAX_DEATHS, Invocation
+from nas.workers.trial_data import TrialData
 from nas.workers.worker import Worker
+from nas.workflows.calls import with_options_of
+from nas.workflows.options import SearchRequest
 from nas.workflows.searching.announcement import announce
-from nas.workflows.searching.settings import SearchRequest
+from nas.workflows.searching.settings import choose_space, chosen_settings, measured_settings, time_limit
+from nas.workflows.searching.worker_process import WorkerProcess
 from search_spaces.architecture import Architecture
 from search_spaces.errors import InputError
 from search_spaces.presets import distinct_by_name
@@ -52,30 +59,29 @@ class SearchResult:
     """None if it could not be written."""
 
 
-def run_search(*, progress: Progress = SILENT, **options: Any) -> SearchResult:
-    """Run or continue a study, and write its table and report. `options` are the fields of `SearchRequest`."""
-    request, started = SearchRequest(**options), time.time()
-    seconds, server = request.seconds, Server.parse(request.storage)
+def search_study(request: SearchRequest) -> SearchResult:
+    """Run or continue a study, and write its table and report."""
+    progress, started = request.progress, time.time()
+    seconds, server = time_limit(request), Server.parse(request.storage)
     stored = _stored_settings(Location(request.study, server)) if request.study is not None else None
-    space = request.choose_space(stored)
-    choices = request.choices(space, stored)
-    source = request.choose_source(stored)
+    space = choose_space(request, stored)
+    choices = chosen_settings(request, space, stored)
+    source = request.source(stored.source if stored else DataSource())
     location = Location(request.study or f"{space.name}-{source.name}", server)
     devices = _devices(request, progress)
     latency_device = choose_device(request.latency_device) if request.latency_device else None
 
     with sharing_cpu():
         data = load_data(source, progress)
-        for line in data.summary.brief():
-            progress.say(line)
         splits = data.search_splits()
     begun = stored or _stored_settings(location)  # Its batch holds, however much memory is free today.
     batch = choose_batch(request.latency_batch, begun.setup if begun else None)
-    shape, pins = (len(data.info.classes), data.info.image_size), cast(Sequence[Architecture], choices["pins"])
-    timer = Timer(latency_device or devices[0], batch, *shape, progress, to_fit=pins)
-    measuring = request.measuring(space, data.info, splits, devices[0], timer.setup, stored)
+    shape, classes = data.info.shape, len(data.info.classes)
+    pins = [PlannedModel(pin, shape, classes) for pin in cast(Sequence[Architecture], choices["pins"])]
+    timer = Timer(TorchRuntime(latency_device or devices[0]), batch, shape, progress, to_fit=pins)
+    measuring = measured_settings(request, space, data.info, splits, devices[0], timer.setup, stored)
     settings = StudySettings.parse(choices | measuring | {"source": source}, "The options")
-    runner, proposer = TrialRunner(data.info, splits, settings.budget, devices[0]), Proposer(settings)
+    trial_data, runner, proposer = TrialData(data.info, splits, settings.budget), Runner(devices[0]), Proposer(settings)
     proposer.check_opening()
     if not begun:
         _check_limits(settings, proposer, timer)
@@ -91,14 +97,19 @@ def run_search(*, progress: Progress = SILENT, **options: Any) -> SearchResult:
         invocation = Invocation(
             MAX_TRIALS if is_open_ended else settings.trials, study.to_retry, started, seconds, len(devices)
         )
-        announce(study, proposer, runner, invocation, progress)
+        for line in data.summary.brief():
+            progress.say(line)
+        announce(study, proposer, trial_data, runner, invocation, progress)
         try:
             if len(devices) == 1:
-                ended_early = Worker(storage, runner, timer, invocation, progress).work()
+                ended_early = Worker(storage, trial_data, runner, timer, invocation, progress).work()
             else:
-                ended_early = run_team(
-                    Assignment(location, source, invocation, devices[0], latency_device), devices, progress
-                )
+                works = [
+                    (str(each), WorkerProcess(location, source, invocation, str(each), str(latency_device or each)))
+                    for each in devices
+                ]
+                reasons = run_in_processes(works, progress, while_starting=sharing_cpu, max_starts=2 * MAX_DEATHS + 1)
+                ended_early = next(filter(None, reasons), None)
         except TrainingError:
             write_outputs(storage.read(), progress)
             raise
@@ -109,6 +120,9 @@ def run_search(*, progress: Progress = SILENT, **options: Any) -> SearchResult:
     if all(trial.state == "failed" for trial in study.trials) and study.trials and (last := study.trials[-1].outcome):
         raise TrainingError(f"Every trial failed. The last: {last.failure}")
     return SearchResult(study, ended_early, report)
+
+
+run_search = with_options_of(SearchRequest)(search_study)
 
 
 def _stored_settings(location: Location) -> StudySettings | None:
@@ -126,7 +140,8 @@ def _continued(study: Study, wanted: StudySettings, data: Data, splits: SearchSp
     if wanted.source.is_own and stored.data.identity == wanted.data.identity:
         changes = split_changes(study, data, splits)
     else:
-        changes = [each for each in differences if each.startswith("data") and is_same_source]
+        has_changed = is_same_source and stored.data.identity != wanted.data.identity
+        changes = [stored.data.change_to(wanted.data)] if has_changed else []
     if changes:
         raise InputError(
             f"The study '{location.name}' cannot be extended: {wanted.data.name} has changed or is now read "
@@ -166,9 +181,8 @@ def _check_limits(settings: StudySettings, proposer: Proposer, timer: Timer) -> 
         if reason.is_exhausted:
             return
         raise InputError(str(reason)) from None
-    if quickest and (ms := timer.time(quickest.candidate.architecture).ms) > _GUESS_TOLERANCE * (
-        settings.limits.latency or 0
-    ):
+    ms = timer.time(settings.model(quickest.candidate.architecture)).ms if quickest else 0
+    if ms > _GUESS_TOLERANCE * (settings.limits.latency or 0):
         raise InputError(
             f"Nothing in the space meets --max-latency {settings.limits.latency:g}: its quickest network takes "
             f"about {ms:.3g} ms on {timer.setup.label}. Raise the limit, or give a space with smaller networks."

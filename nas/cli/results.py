@@ -1,0 +1,71 @@
+"""What a search, a retraining and a timing print when they have ended."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from nas.cli.display import print_table, say
+from nas.reporting.panels.retrained import own_latencies
+from nas.reporting.panels.verdicts import judge_pins
+from nas.reporting.tables import class_rows, difference_rows, error_rows, front_rows
+from nas.storage.studies.points import pick
+from nas.storage.studies.snapshot import Study
+from nas.system.wording import milliseconds
+from nas.timing.setup import Setup
+
+if TYPE_CHECKING:
+    from nas.workflows.retraining.retrain import Retraining
+    from nas.workflows.searching.search import SearchResult
+
+_MAX_CLASSES_SHOWN = 30
+
+
+def show_search(result: "SearchResult") -> None:
+    study = result.study
+    if result.ended_early:
+        say(f"The search ends at {len(study.trials)} trials. {result.ended_early}")
+    if study.front:
+        print_table(
+            f"The front: short-run validation errors on {study.settings.data.label}; latency on {study.setup.label}",
+            front_rows(study),
+        )
+    else:
+        say("There is no front: no trial is both within the limits and better than guessing.")
+    for verdict in judge_pins(study):
+        say(verdict.text)
+    say()
+    _show_path("Report", result.report)
+    if study.front:
+        knee = pick(study.front, study.settings.objectives, "knee")
+        say(f"Retrain the knee of the front, {knee.name}: {study.location.retrain_command(knee.trial.number)}")
+
+
+def show_retraining(done: "Retraining") -> None:
+    first, latencies = done.networks[0].first, own_latencies(done.networks)
+    if len(done.runs) == 1 and first.data.balanced and len(first.classes) <= _MAX_CLASSES_SHOWN:
+        print_table("By class", class_rows(first))
+    print_table(f"The {first.conditions}; latency on {first.latency_setup.label}", error_rows(done.networks, latencies))
+    if differences := difference_rows(done.networks, latencies):
+        print_table("Differences on paired seeds", differences)
+    for folder in done.runs:
+        _show_path("Run", folder)
+    _show_path("Table", done.comparison)
+    _show_path("Report", done.report)
+
+
+def show_timed_study(study: Study, setup: Setup, report: Path | None) -> None:
+    title = f"The front on {setup.label}: short-run validation errors on {study.settings.data.label}"
+    print_table(title, front_rows(study, setup))
+    _show_path("Report", report)
+
+
+def show_latencies(latencies: dict[str, float], setup: Setup, size: int) -> None:
+    first = next(iter(latencies.values()))
+    rows = [
+        {"name": name, "latency ms": milliseconds(ms), "speed": f"{first / ms:.2f}×"} for name, ms in latencies.items()
+    ]
+    print_table(f"{size}×{size} images on {setup.label}", rows)
+
+
+def _show_path(label: str, path: Path | None) -> None:
+    if path:
+        say(f"{label}: {path}")

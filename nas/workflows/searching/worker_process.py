@@ -1,0 +1,37 @@
+"""What each process of a search with several workers runs."""
+
+from contextlib import closing
+from dataclasses import dataclass
+
+import torch
+
+from nas.data.description import DataSource
+from nas.data.loading import load_data
+from nas.storage.studies.location import Location
+from nas.storage.studies.store import StudyStore
+from nas.timing.runtimes.eager_torch import TorchRuntime
+from nas.timing.timer import Timer
+from nas.training.runner import Runner
+from nas.workers.pool import ParentProgress
+from nas.workers.schedule import Invocation
+from nas.workers.trial_data import TrialData
+from nas.workers.worker import Worker
+
+
+@dataclass(frozen=True)
+class WorkerProcess:
+    location: Location
+    source: DataSource
+    invocation: Invocation
+    device: str
+    latency_device: str
+
+    def __call__(self, progress: ParentProgress) -> str | None:
+        with closing(StudyStore(self.location)) as store:
+            settings, data = store.read().settings, load_data(self.source)
+            trial_data = TrialData(data.info, data.search_splits(), settings.budget)
+            runtime = TorchRuntime(torch.device(self.latency_device))
+            timer = Timer(runtime, settings.setup.batch, data.info.shape, progress)
+            worker = Worker(store, trial_data, Runner(torch.device(self.device)), timer, self.invocation, progress)
+            progress.ready()
+            return worker.work()
