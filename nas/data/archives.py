@@ -54,7 +54,7 @@ def unpack(archive: Path, folder: Path, room: int = MAX_DATA_BYTES) -> int:
                 for member in zipped.infolist():
                     member.filename = member.filename.replace("\\", "/")  # As Windows PowerShell writes them.
                 size = _checked_size(archive, ((each.filename, each.file_size) for each in zipped.infolist()), room)
-                zipped.extractall(folder)
+                zipped.extractall(folder, zipped.infolist())
         else:
             with tarfile.open(archive) as tarred:
                 size = _checked_size(archive, ((each.name, each.size) for each in tarred), room)

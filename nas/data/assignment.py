@@ -27,12 +27,12 @@ def assign(listing: Listing) -> Assignment:
         if row.split or not has_training:
             splits.setdefault(row.split or "train", []).append(row)
     outside = (row.path for row in rows if has_training and not row.split)
-    listing.leave_out("they are in none of the splits", outside)
-    origins = {split: listing.split_origins.get(split) or "the data" for split in splits}
+    listing.leave_out("in none of the splits", outside)
+    origins = {split: listing.split_origins.get(split) or "the labelled images" for split in splits}
     if "train" not in splits:
         raise InputError(
-            f"There are labelled images for {' and '.join(splits) or 'no split'}, but none for train. Add them, or "
-            "give --dataset the folder that holds the classes."
+            f"There are classes for {' and '.join(splits) or 'no split'}, but none for train, which needs at least 2. "
+            "Add them, or give --dataset the folder that holds the classes."
         )
     if "val" in splits and "test" not in splits:
         splits["test"], origins["test"] = splits.pop("val"), f"{origins.pop('val')}, the only held-out split"
@@ -43,7 +43,7 @@ def assign(listing: Listing) -> Assignment:
 def _labelled(listing: Listing) -> list[Row]:
     labels = {row.label for row in listing.rows}
     missing = {None} if labels - {None} == {NO_LABEL, "1"} else {None, NO_LABEL}  # Two classes, by their sign.
-    listing.leave_out("they have no label", (row.path for row in listing.rows if row.label in missing))
+    listing.leave_out("no label", (row.path for row in listing.rows if row.label in missing))
     spelled = {label: _spelled(label) for label in labels - missing if label}
     return [
         row if spelled[row.label] == row.label else row._replace(label=spelled[row.label])

@@ -166,6 +166,10 @@ def _opened(item: Item) -> Iterator[Image.Image | NDArray[Any]]:
                 yield np.asarray(_upright(image)) if image.mode[0] in "IF" else image
     except (OSError, ValueError, SyntaxError, RuntimeError, IndexError, Image.DecompressionBombError) as error:
         cause = "not an image in a known format" if isinstance(error, UnidentifiedImageError) else error
+        if isinstance(error, IsADirectoryError):
+            raise InputError(f"{item.name} is a folder. Give the image files in it, as in {item.name}/*.jpg") from None
+        if item.name.lower().endswith((".heic", ".heif", ".jxl")):
+            cause = "HEIC and JPEG XL files are not read, so convert all of those to JPEG or PNG"
         raise InputError(
             f"Cannot read the image {item.name}: {str(cause).rstrip('.')}. Replace or remove it."
         ) from None

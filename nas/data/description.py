@@ -53,7 +53,12 @@ class DataSource(Value):
         if dataset not in (None, self.dataset):
             fields |= {"labels": None, "groups": None}
         given = {"dataset": dataset, "data_dir": data_dir and _absolute(data_dir)}
-        given_too = {"image_size": image_size, "flips": flips, "labels": labels and _anchored(labels), "groups": groups}
+        given_too = {
+            "image_size": image_size,
+            "flips": flips,
+            "labels": labels and _anchored(labels, Path(dataset or self.dataset)),
+            "groups": groups,
+        }
         return self.parse(fields | {k: v for k, v in (given | given_too).items() if v is not None}, "The data")
 
 
@@ -106,11 +111,11 @@ def without_ending(name: str) -> str:
     return re.sub(r"(?i)\.(npz|npy|parquet|zip|tgz|tbz2|txz|tar(\.(gz|bz2|xz))?)$", "", name)
 
 
-def _anchored(labels: str | Path) -> str:
-    """A study may go on from another working directory."""
+def _anchored(labels: str | Path, data: Path) -> str:
+    """A study may go on from another working directory. A file in the data's own folder comes first."""
     text = str(labels)
     file = next((part for part in (text, text.rpartition(":")[0]) if Path(part).expanduser().is_file()), None)
-    return text if file is None else _absolute(file) + text.removeprefix(file)
+    return text if file is None or (data / file).is_file() else _absolute(file) + text.removeprefix(file)
 
 
 def _absolute(path: str | Path) -> str:

@@ -86,4 +86,4 @@ def _load_digits(source: DataSource, progress: Progress) -> Data:
         "train": SplitSummary(origin="scikit-learn", counts=train.counts(len(DIGIT_CLASSES))),
         "test": SplitSummary(origin="a fifth of each class, held out", counts=test.counts(len(DIGIT_CLASSES))),
     }
-    return Data(DataSummary(data=info, labels="digits", splits=splits), train, None, lambda: TestSet(test))
+    return Data(DataSummary(data=info, labels="scikit-learn", splits=splits), train, None, lambda: TestSet(test))

@@ -10,7 +10,7 @@ from nas.data.assignment import assign
 from nas.data.cache import Arrays, cached, stamps
 from nas.data.decoding import Decoded, check_fits, decode, default_size
 from nas.data.description import DataInfo, DataSource, PixelScale
-from nas.data.grouping.sources import group_images, summarise_groups
+from nas.data.grouping.sources import group_images, grouping_notes, summarise_groups
 from nas.data.images import Images, Indices
 from nas.data.listing import Listing, Row
 from nas.data.readers.formats import list_images
@@ -35,12 +35,13 @@ def load_own(source: DataSource, progress: Progress) -> Data:
     decoded, labels = _decode(rows, listing, f"{entry} {size}", size, "fit", progress), labels_of(rows)
     digests, thumbnails, scale = decoded.digests, decoded.thumbnails, decoded.scale
     groups = group_images(rows, labels, digests, thumbnails, source.groups, f"{entry} groups")
+    listing.notes += grouping_notes(rows, labels, digests, thumbnails, groups, source.groups, classes)
     images = Images(decoded.pixels, labels, digests, groups)
 
     is_train = np.arange(len(rows)) < len(splits["train"])
     is_test = images.held_back(TEST_SHARE) if "test" not in splits else np.zeros(len(rows), bool)
     is_repeated = ~is_train & np.isin(digests, digests[is_train])
-    listing.leave_out("they are in both train and val", (rows[row].path for row in np.flatnonzero(is_repeated)))
+    listing.leave_out("in both train and val", (rows[row].path for row in np.flatnonzero(is_repeated)))
     if touched := int((~is_train & ~is_repeated & np.isin(groups, groups[is_train])).sum()):
         listing.notes.append(_shared_sources(touched, len(splits["val"]), "validation"))
     order = images.canonical_order()
@@ -70,7 +71,7 @@ def load_own(source: DataSource, progress: Progress) -> Data:
             raise InputError(f"Every test image of {source.name} is a training image too. Remove or replace them.")
         notes = []
         if repeated := int((~is_new).sum()):
-            notes.append(f"Left out: {repeated:,} of {len(own):,} test images, which are training images too.")
+            notes.append(f"Left out (training images too): {repeated:,} of {len(own):,} test images.")
         if touched := int((is_new & np.isin(joint[len(rows) :], joint[: len(rows)])).sum()):
             notes.append(_shared_sources(touched, int(is_new.sum()), "test"))
         whole = Images(test.pixels, labels_of(own), test.digests, joint[len(rows) :])

@@ -11,6 +11,7 @@ from nas.data.images import Pixels
 
 _USUAL_WHITES = (1, 255, 65535)
 _OUTLIERS = 0.001
+_PADDING_GAP, _MIN_LEVELS = 10, 16
 _SAMPLED_VALUES = 2**16
 
 
@@ -29,6 +30,7 @@ def range_of(values: NDArray[Any]) -> PixelRange:
     finite = np.sort(colours[np.isfinite(colours)]) if len(colours) <= _SAMPLED_VALUES else _sample(colours)
     if not len(finite):
         raise ValueError("none of its pixels is a finite number")
+    finite = _without_padding(finite)
     edge = int(np.ceil(_OUTLIERS * len(finite))) % len(finite)
     least, low, high, most = (float(finite[place]) for place in (0, edge, -1 - edge, -1))
     return PixelRange(least, low, high, most, values.dtype.kind != "f")
@@ -53,11 +55,21 @@ def to_bytes(values: NDArray[Any], scale: PixelScale | None) -> Pixels:
     if scale is None and values.dtype.kind == "f" and not 0 <= values.min() <= values.max() <= 1:
         raise ValueError("its pixels are floating-point numbers beyond 0 to 1, unlike those of the training images")
     scale = scale or PixelScale(black=0, white=1 if values.dtype.kind == "f" else 65535)
-    scaled = np.subtract(values, scale.black, dtype=float).astype(np.float32) * (255 / (scale.white - scale.black))
+    span = scale.white - scale.black
+    scaled = np.subtract(values, scale.black, dtype=float).clip(0, span).astype(np.float32) * (255 / span)
     if _has_alpha(values):
         opaque = next((white for white in _USUAL_WHITES if values[..., -1].max() <= white), _USUAL_WHITES[-1])
         scaled[..., -1] = values[..., -1] * (255 / opaque)
     return np.asarray(np.nan_to_num(scaled).clip(0, 255).round().astype(np.uint8))
+
+
+def _without_padding(ordered: NDArray[Any]) -> NDArray[Any]:
+    """One value far below or above all others, such as -9999 or -32768, marks where there is no data."""
+    distinct = np.unique(ordered).astype(float)
+    if len(distinct) < _MIN_LEVELS:
+        return ordered
+    gap = _PADDING_GAP * (distinct[-2] - distinct[1])
+    return np.asarray(ordered[(ordered >= distinct[1] - gap) & (ordered <= distinct[-2] + gap)])
 
 
 def _sample(colours: NDArray[Any]) -> NDArray[Any]:

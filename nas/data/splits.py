@@ -61,7 +61,8 @@ def require_classes(name: str, whole: Images, *parts: Images) -> None:
         return
     if (groups := len(np.unique(whole.groups))) < len(np.unique(whole.digests)):
         raise InputError(
-            f"{len(whole):,} images of {name} come from only {groups:,} sources, which is too few to hold any back "
-            "without a leak. Give at least 5 sources of each class. If the images are independent, give --groups none."
+            f"The {len(whole):,} images of {name} that are left to split come from only {groups:,} sources, too few "
+            "to hold any back without a leak. Give at least 5 sources of each class. If the images are independent, "
+            "give --groups none."
         )
     raise InputError(f"{name} has too few distinct images to hold any back. Give at least 5 of each class.")

@@ -53,7 +53,8 @@ class DataSummary(Value):
         classes = [f"{name} ({count:,})" for name, count in zip(self.data.classes, counts, strict=True)]
         more = f", and {len(classes) - _BRIEF_CLASSES:,} more" * (len(classes) > _BRIEF_CLASSES)
         return [
-            f"Classes, from {self.labels}, with their training images: {', '.join(classes[:_BRIEF_CLASSES])}{more}.",
+            f"Classes and their training images, labelled by {self.labels}: "
+            f"{', '.join(classes[:_BRIEF_CLASSES])}{more}.",
             *self.split_lines(),
             *([self.groups.sentence] if self.groups and self.groups.count else []),
             *self.remarks(examples=1),
@@ -68,8 +69,7 @@ class DataSummary(Value):
 
     def remarks(self, examples: int = EXAMPLES) -> list[str]:
         lines = [
-            f"Left out: {counted(each.count, 'image')}, such as {', '.join(each.examples[:examples])}, "
-            f"because {each.reason}."
+            f"Left out ({each.reason}): {counted(each.count, 'image')}, such as {', '.join(each.examples[:examples])}."
             for each in self.left_out
         ]
         for name, split in self.splits.items():

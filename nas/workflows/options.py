@@ -27,7 +27,11 @@ DataDir = Annotated[Path | str | None, Help("A folder with the data set, in plac
 ImageSize = Annotated[int | None, Help("Pixels a side. By default it follows the images.", _DATA)]
 Labels = Annotated[
     str | Path | None,
-    Help("Where the labels are, if there is doubt: a table, a column, folders or names.", _DATA, "FILE[:COLUMN]"),
+    Help(
+        "Where the labels are, if there is doubt: a table, a column, folders, subfolders or names.",
+        _DATA,
+        "FILE[:COLUMN]",
+    ),
 ]
 Groups = Annotated[
     str | None, Help("Which images share a source. By default their pixels tell.", _DATA, "REGEX|COLUMN|none")

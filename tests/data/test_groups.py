@@ -37,6 +37,11 @@ def tilted(random):
     return [relit(whole.rotate(random.uniform(-20, 20), 2).crop((8, 8, 32, 32)), random) for _ in range(5)]
 
 
+def greyed(random):
+    view = burst(random)[0]
+    return [view, np.asarray(Image.fromarray(view).convert("L").convert("RGB"))]
+
+
 def clip(random):
     whole = np.asarray(scene(random, 24, 64))
     return [relit(whole[:, x : x + 24], random) for x in range(0, 40, 2)]
@@ -68,6 +73,8 @@ def sources_by_split(data, source_of):
         ("{name}/photo{source}_jpg.rf.{mark}", turned),
         ("{name}/aug_{frame}_photo{source}", tilted),
         ("{name}/patient{source}/{mark}", tilted),
+        ("{name}/{mark}", tilted),
+        ("{name}/{mark}", greyed),
         ("{name}/frame{n}", clip),
         ("{name}/{mark}", clip),
         ("{name}_{source}_{frame}", burst),
@@ -127,6 +134,19 @@ def test_too_few_sources_are_refused_unless_groups_says_none():
     with pytest.raises(InputError, match=r"from only 3 sources.*--groups none"):
         load("d")
     assert len(load("d", groups="none").train) == 48
+
+
+def test_a_class_that_is_one_picture_is_a_source_if_its_names_say_so_and_is_remarked_on_if_not():
+    def still(random):
+        picture = scene(random, 24, 24)
+        return [relit(picture, random) for _ in range(20)]
+
+    write_sources("{name}/part{n}", still, sources=1)
+    assert "The images of cat, dog, fox are all nearly one picture" in load("d").summary.notes[0]
+    for path in list(Path("d").rglob("*.png")):
+        path.rename(path.with_name(path.name.replace("part", "frame")))
+    with pytest.raises(InputError, match="from only 3 sources"):
+        load("d")
 
 
 def test_a_users_splits_stay_and_the_sources_that_they_share_are_counted():

@@ -41,6 +41,8 @@ def write_table(path, files, header, row, encoding="utf-8", newline="\n"):
         ("labels.csv", '"","file","class"', '"{n}","{file}","{name}"'),
         ("labels.csv", "file, class ", " {file} , {name} "),
         ("labels.tsv", "path\twidth\tkind", "C:\\Users\\me\\images\\{file}\t{half}\t{name}"),
+        ("labels.csv", "x1,label,path", "{n},{name},{path}"),
+        ("labels.csv", "file,label,mass\n,,kg", "{file},{name},{n}.5"),
         ("labels.txt", None, "{path} {name}"),
         ("boxes.txt", None, "{file}\t{name}\t{half}\t{fifth}"),
         ("labels.csv", "image,cat,dog,fox", "{stem},{one_hot}"),
@@ -83,6 +85,46 @@ def test_a_competitions_test_images_get_no_label_from_its_other_files():
     write_table("d/sample_submission.csv", test, "id,label", "{file},cat")
     write_table("d/test.csv", test, "id", "{file}")
     assert reading() == (24, 6, 12)
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("id,implant", "{file},{half}"),
+        ("id,sex", "{file},s{half}"),
+        ("id,predicted", "{file},{label}"),
+        ("id,target", "{file},0"),
+    ],
+)
+def test_a_test_table_without_the_labels_gives_none(header, row):
+    write_table("d/train.csv", write_pets("d/train/{n}.png"), "id,implant,target", "{file},{half},{label}")
+    write_table("d/test.csv", write_pets("d/test/{n}.png", 4), header, row)
+    assert reading(classes="012") == reading(classes="012", labels="target") == (24, 6, 12)
+
+
+def test_a_label_after_a_space_may_have_spaces():
+    write_table("d/variants.txt", write_pets("d/{n}.png"), None, "{stem} Cessna {label}00")
+    assert reading(classes=("Cessna 000", "Cessna 100", "Cessna 200")) == (24, 6, 0)
+
+
+def test_lists_of_several_partitions_are_refused():
+    files = write_pets("d/images/{name}/{n}.png")
+    for name, listed in {"train1": files[:18], "test1": files[18:], "train2": files[9:27], "test2": files[:9]}.items():
+        write_table(f"d/{name}.txt", listed, None, "{path}")
+    with pytest.raises(InputError, match="different partitions"):
+        load("d")
+
+
+def test_a_column_of_another_name_does_not_beat_classes_in_the_names():
+    write_table("d/credits.csv", write_pets("d/{name}_{n}.png"), "file,licence", "{file},CC{half}")
+    with pytest.raises(InputError, match=r"--labels names, or --labels credits\.csv:licence"):
+        load("d")
+
+
+def test_labels_means_the_datas_own_table_before_one_in_the_working_directory():
+    write_table("d/labels.csv", files := write_pets("d/{n}.png"), "file,label", "{file},{name}")
+    write_table("labels.csv", files, "file,label", "{file},w{half}")
+    assert reading(labels="labels.csv:label") == (24, 6, 0)
 
 
 @pytest.mark.parametrize("way", ["two tables", "column", "flag", "lists", "in each folder", "namesakes", "parquet"])

@@ -42,6 +42,7 @@ def test_the_one_held_out_split_is_the_test_set(train, test):
         (["wrapper/images/{name}/images/{n}"], (24, 6, 0)),
         (["{name}/{n}", "test/{n}"], (24, 6, 30)),
         (["{name}/{n}", "unlabeled/{n}"], (24, 6, 30)),
+        (["{name}/{n}", "no_label/{n}"], (24, 6, 30)),
         (["{name}/{n}", "{n}"], (24, 6, 30)),
         (["train/{name}/{n}", "test/unknown/{n}"], (24, 6, 30)),
         (["train/{name}/{n}", "test/{name}/{n}", "single/{n}"], (30, 30, 30)),
@@ -78,6 +79,7 @@ def test_folders_and_names(patterns, expected):
         (["train/{name}/{n}", "test/{name}/{n}", "set/train/{name}/{n}"], "two folders for train"),
         (["train/{name}/{n}", "test/{name}/{n}", "extra/{name}/{n}"], "images under extra/cat"),
         (["images/{name}/{n}", "figures/{n}"], "folders in images: cat, dog, fox"),
+        (["c/cat/{n}", "c/cow/{n}", "d/dog/{n}"], "c, d may be an index.*--labels subfolders"),
         (["train_images/{n}", "test_images/{n}"], "no labels"),
         (["IMG_{n}", "DSC_{n}"], "no labels"),
         (["{label}_{n}"], "--labels names"),
@@ -99,6 +101,19 @@ def test_labels_settles_what_folders_and_names_mean():
     assert reading(labels="folders") == (48, 12, 0)
     write_pets("numbered/{label}_{n}.png")
     assert reading("numbered", ("0", "1", "2"), labels="names") == (24, 6, 0)
+    for patient in ("p1", "p2"):
+        write_pets(f"patients/{patient}/{{name}}/images/{{n}}.png")
+    assert reading("patients", labels="subfolders") == (48, 12, 0)
+    for n, (name, folder) in enumerate(list(zip(PETS, ("valid", "invalid", "test"), strict=True)) * 10):
+        save(f"forms/{folder}/{n}.png", pet(name))
+    assert reading("forms", ("valid", "invalid", "test"), labels="folders") == (24, 6, 0)
+
+
+def test_a_zip_with_backslashes_reads_as_one_with_slashes():
+    with zipfile.ZipFile("d.zip", "w") as zipped:
+        for path, _ in write_pets("d/{name}/{n}.png"):
+            zipped.writestr(path.as_posix().replace("/", "\\"), path.read_bytes())
+    assert reading("d.zip") == (24, 6, 0)
 
 
 def test_classes_that_sound_like_splits_or_masks_stay_classes():
@@ -124,6 +139,8 @@ def test_a_class_is_one_in_any_spelling_and_its_absence_is_told():
         ("{name}/images/{n}.png", "{name}/masks/{n}.png"),
         ("images/{name}/{n}.png", "GroundTruth/{name}/{n}.png"),
         ("{name}/scan ({n}).png", "{name}/scan ({n})_mask.png"),
+        ("{name}/IMD{n}.png", "{name}/IMD{n}_lesion.png"),
+        ("{name}/{n}.png", "lesions/{n}.png"),
         ("{name}/{n}.jpg", "{name}/{n}.png"),
         ("images/{name}_{n}.png", "annotations/trimaps/{name}_{n}.png"),
         ("train/{name}/{n}.png", "train_masks/{name}/{n}.jpg"),
@@ -133,7 +150,7 @@ def test_masks_are_left_out(photo, mask):
     for n, (_, name) in enumerate(write_pets(f"d/{photo}")):
         save(f"d/{mask.format(name=name, n=n)}", (np.arange(16)[:, None] * np.arange(16) > 3 * n) * np.uint8(255))
     assert reading() == (24, 6, 30)
-    assert load("d").summary.left_out[0].reason == "they are masks"
+    assert load("d").summary.left_out[0].reason == "masks"
 
 
 def test_a_link_to_a_folder_above_is_not_followed():

@@ -79,9 +79,10 @@ def test_deep_pixels_keep_their_contrast_on_one_scale(ending, dtype, black, step
         assert (data.info.scale.black, data.info.scale.white) == pytest.approx((black, black + 255 * step))
 
 
-def test_a_stuck_pixel_or_a_gap_does_not_cost_the_contrast():
+@pytest.mark.parametrize("padding", [np.nan, -32768e3, -3.4e38])
+def test_stuck_pixels_and_padding_do_not_cost_the_contrast(padding):
     values = noise(20, 32)[..., 0].astype(np.float32) * 16
-    values[:, 0, 0], values[:, 1, 1] = 65535, np.nan
+    values[:, 0, 0], values[::3, -2:] = 65535, padding
     np.savez("d.npz", x=values, y=np.arange(20) % 2)
     assert load("d.npz").train.pixels.std() > 70
 

@@ -40,7 +40,7 @@ def test_check_says_what_was_found(cli):
         "Test: 6 images from val, the only held-out split.",
         "A search trains on 120, selects on 15 and confirms on 15.",
         "150 images are in 30 groups of up to 5",
-        "Left out: 3 images, such as test/0.png, test/1.png, test/2.png, because they have no label.",
+        "Left out (no label): 3 images, such as test/0.png, test/1.png, test/2.png.",
         "Not read: 1 .dcm file.",
     ):
         assert line in output
@@ -59,7 +59,7 @@ def test_search_and_retrain_begin_with_the_classes_and_splits(cli):
         ("retrain", "--arch", FIXTURES / "small.json"),
     ):
         assert cli(*command, *small)[1].splitlines()[:3] == [
-            "Classes, from the folders, with their training images: cat (10), dog (10), fox (10).",
+            "Classes and their training images, labelled by the folders: cat (10), dog (10), fox (10).",
             "Train: 30 images from train.",
             "Test: 6 images from val, the only held-out split.",
         ]

@@ -6,18 +6,30 @@ few images are much more like each other than like any other.
 """
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from nas.data.grouping.hints import natural_order, suggested_partitions
+from nas.data.grouping.hints import natural_order, suggested_partitions, suggests_copies
 from nas.data.grouping.neighbours import likely_pairs
-from nas.data.grouping.similarity import RARE_WARPS, USUAL_WARPS, Floats, Warp, descriptors, distances
+from nas.data.grouping.similarity import (
+    ALL_WARPS,
+    TILTS,
+    TURNS,
+    USUAL_WARPS,
+    ZOOMS,
+    Floats,
+    Warp,
+    descriptors,
+    distances,
+)
 from nas.data.images import Indices, Pixels
 
-_NEAR_COPY = 0.2
-_NEXT_FRAME = 0.35
+Radius = TypeVar("Radius", float, Floats)
+
+_SAME_PICTURE, _NEAR_COPY, _ALTERED_COPY = 0.1, 0.2, 0.35
 _ODDS_IF_MOST, _ODDS_IF_FEW = 3, 25
 """How many times as often as others of their class suggested pairs must be near copies."""
 _MIN_COPIES = 4
@@ -26,7 +38,7 @@ _MAX_NAMED_SOURCE = 64
 """More images than this under one name may as well be a kind, such as a breed, and need links of their own."""
 _MAX_SHARE_OF_CLASS = 1 / 3
 _RADII = (0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.14, _NEAR_COPY)
-_PAIRS_FOR_NAMES, _PAIRS_FOR_WARPS, _PAIRS_FOR_ORDER = 48, 200, 1000
+_PAIRS_FOR_CLASS, _PAIRS_FOR_NAMES, _PAIRS_FOR_WARPS, _PAIRS_FOR_ORDER = 8, 48, 200, 1000
 
 
 def find_groups(thumbnails: Pixels, labels: Indices, names: Sequence[str]) -> Indices:
@@ -37,9 +49,21 @@ def find_groups(thumbnails: Pixels, labels: Indices, names: Sequence[str]) -> In
         groups = merged(groups, _confirmed_blocks(thumbnails, labels, blocks, groups, random))
     groups = merged(groups, _sequences(thumbnails, labels, natural_order(names), random))
     groups = merged(groups, _isolated_clusters(thumbnails, labels, groups))
+    for members in (np.flatnonzero(labels == label) for label in uniform_classes(thumbnails, labels)):
+        if all(suggests_copies(names[member]) for member in members.tolist()):
+            groups = merged(groups, links_within(labels, members))
     for blocks in partitions:
         groups = merged(groups, _mostly_one_group(blocks, groups, labels))
     return groups
+
+
+def uniform_classes(thumbnails: Pixels, labels: Indices) -> list[int]:
+    """Those whose images are all one picture. That may be one still clip, or distinct parts under a fixed camera."""
+    _, firsts, sizes = np.unique(labels, return_index=True, return_counts=True)
+    firsts = firsts[sizes > _MIN_COPIES]
+    pairs = _random_pairs(labels, firsts.repeat(_PAIRS_FOR_CLASS), np.random.default_rng(0))
+    apart = distances(thumbnails, pairs).min(1).reshape(-1, _PAIRS_FOR_CLASS)
+    return list(labels[firsts[apart.max(1) <= _SAME_PICTURE]].tolist())
 
 
 def merged(groups: Indices, links: Indices) -> Indices:
@@ -61,7 +85,7 @@ def _confirmed_blocks(
 ) -> Indices:
     """A sample of near copies vouches for all blocks of about that size, also where copies are altered too much."""
     sizes, confirmed = np.bincount(blocks)[blocks], [np.empty(0, np.intp)]
-    for low, high in ((2, 4), (5, 16), (17, _MAX_NAMED_SOURCE)):
+    for low, high, radius in ((2, 4, _ALTERED_COPY), (5, 16, _ALTERED_COPY), (17, _MAX_NAMED_SOURCE, _NEAR_COPY)):
         members = np.flatnonzero((low <= sizes) & (sizes <= high))
         if not len(members):
             continue
@@ -69,12 +93,12 @@ def _confirmed_blocks(
         pairs = np.unique(np.sort(pairs[groups[pairs[:, 0]] != groups[pairs[:, 1]]]), axis=0)
         pairs = random.permutation(pairs)[:_PAIRS_FOR_NAMES]
         needed = max(_MIN_COPIES, _MIN_SHARE_OF_COPIES * len(pairs))
-        suggested = distances(thumbnails, pairs, USUAL_WARPS + RARE_WARPS).min(1)
-        if (suggested <= _NEAR_COPY).sum() >= needed:
+        suggested = distances(thumbnails, pairs, ALL_WARPS).min(1)
+        if (suggested <= radius).sum() >= needed:
             others = _random_pairs(labels, np.resize(pairs, 2 * _PAIRS_FOR_NAMES), random)
             others = others[blocks[others[:, 0]] != blocks[others[:, 1]]]
-            usual = distances(thumbnails, others, USUAL_WARPS + RARE_WARPS).min(1)
-            if len(others) >= len(pairs) and _copy_radius(suggested, usual, _NEAR_COPY, needed):
+            usual = distances(thumbnails, others, ALL_WARPS).min(1)
+            if len(others) >= len(pairs) and _copy_radius(suggested, usual, radius, needed):
                 confirmed.append(members)
     return links_within(blocks, np.concatenate(confirmed))
 
@@ -85,7 +109,7 @@ def _sequences(thumbnails: Pixels, labels: Indices, order: Indices, random: np.r
     sample = random.permutation(pairs)[:_PAIRS_FOR_ORDER]
     usual = distances(thumbnails, _random_pairs(labels, sample[:, 0], random)).min(1)
     needed = max(2 * _MIN_COPIES, _MIN_SHARE_OF_FRAMES * len(sample))
-    radius = _copy_radius(distances(thumbnails, sample).min(1), usual, _NEXT_FRAME, needed)
+    radius = _copy_radius(distances(thumbnails, sample).min(1), usual, _ALTERED_COPY, needed)
     return pairs[distances(thumbnails, pairs).min(1) <= radius] if radius else pairs[:0]
 
 
@@ -107,18 +131,20 @@ def _isolated_clusters(thumbnails: Pixels, labels: Indices, groups: Indices) -> 
     return np.concatenate(links)
 
 
-def _gap_around(radius: float) -> float:
+def _gap_around(radius: Radius) -> Radius:
     return 2 * radius + 0.04
 
 
 def _warps_in_use(thumbnails: Pixels, pairs: Indices) -> tuple[Warp, ...]:
     """Trying every warp on every pair would take ten times as long, so a sample says which occur."""
     places = np.linspace(0, 1, _PAIRS_FOR_WARPS, endpoint=False) ** 2 * len(pairs)  # Mostly the likeliest.
-    apart = distances(thumbnails, pairs[np.unique(places.astype(int))[: len(pairs)]], USUAL_WARPS + RARE_WARPS)
-    usual, rare = apart[:, : len(USUAL_WARPS)].min(1), apart[:, len(USUAL_WARPS) :]
-    only_rare = rare[(usual > _NEAR_COPY) & (rare.min(1) < _NEAR_COPY / 2)]
-    found = np.bincount(only_rare.argmin(1), minlength=len(RARE_WARPS))
-    return USUAL_WARPS + tuple(warp for warp, count in zip(RARE_WARPS, found, strict=True) if count > 1)
+    sample, warps = pairs[np.unique(places.astype(int))[: len(pairs)]], list(USUAL_WARPS)
+    usual = distances(thumbnails, sample).min(1)
+    for kind in (TURNS, TILTS, ZOOMS):
+        warped = distances(thumbnails, sample, kind).min(1)
+        if ((warped < _SAME_PICTURE) & (usual > _gap_around(warped))).sum() >= _MIN_COPIES:
+            warps += kind
+    return tuple(warps)
 
 
 def _mostly_one_group(blocks: Indices, groups: Indices, labels: Indices) -> Indices:

@@ -20,6 +20,10 @@ _SHARED_PARTS = (
 )
 
 
+def suggests_copies(name: str) -> bool:
+    return bool(re.search(r"frame|vid(eo|\b|_|\d)|clip|burst|aug|copy|\.rf\.", name, re.IGNORECASE))
+
+
 def natural_order(names: Sequence[str]) -> Indices:
     """As a person sorts: frame9 before frame10."""
     padded = [re.sub(r"\d+", lambda number: number[0].zfill(12), name) for name in names]

@@ -18,9 +18,13 @@ def likely_pairs(descriptors: Floats, labels: Indices) -> Indices:
     order = np.argsort(labels, kind="stable")
     classes = np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
     in_class = int(np.clip(_AFFORDABLE_PAIRS / len(labels), *_IN_CLASS))
-    searches = [*((members, in_class) for members in classes), (order, 1)]
-    leaves = [(leaf, count) for members, count in searches for leaf in _leaves(descriptors, members)]
-    found = list(map_chunks(lambda one: _nearest(descriptors, *leaves[one.start]), len(leaves), 1))
+    # A grey copy is near only in brightness, which is the first quarter of a descriptor.
+    grey = descriptors[:, : descriptors.shape[1] // 4]
+    grey = grey / (np.linalg.norm(grey, axis=1, keepdims=True) + 1e-6)
+    searches = [(descriptors, order, 1), *((descriptors, members, in_class) for members in classes)]
+    searches += [(grey, members, in_class // 4) for members in classes if in_class >= 4]
+    leaves = [(rows, leaf, count) for rows, members, count in searches for leaf in _leaves(rows, members)]
+    found = list(map_chunks(lambda one: _nearest(*leaves[one.start]), len(leaves), 1))
     first, second = np.sort(np.concatenate(found)).T
     first, second = np.divmod(np.unique(first * len(labels) + second), len(labels))
     likeness = map_chunks(lambda some: np.vecdot(descriptors[first[some]], descriptors[second[some]]), len(first), 4096)

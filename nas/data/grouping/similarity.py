@@ -24,6 +24,7 @@ _HIGHEST_FREQUENCY = 8
 _BACKGROUND_BLUR, _ALIASING_BLUR = 2.0, 0.5
 _FLAT_ENERGY = _SIDE**2 * 0.5**2
 """Detail of half a grey level is rounding, and images that have no more are like nothing."""
+_LUMA = np.array([[0.299, 0.587, 0.114]], np.float32)
 _AT_ONCE = 512
 
 
@@ -36,11 +37,10 @@ class Warp(NamedTuple):
 
 
 USUAL_WARPS = (Warp(), Warp(mirrored=True))
-RARE_WARPS = tuple(
-    Warp(mirrored, *change)
-    for mirrored in (False, True)
-    for change in (*((degrees, 1) for degrees in (90, 180, 270, 10, -10, 20, -20, 30, -30)), (0, 0.83), (0, 1.2))
-)
+TURNS = tuple(Warp(mirrored, degrees) for mirrored in (False, True) for degrees in (90, 180, 270))
+TILTS = tuple(Warp(mirrored, degrees) for mirrored in (False, True) for degrees in (10, -10, 20, -20, 30, -30))
+ZOOMS = tuple(Warp(mirrored, 0, zoom) for mirrored in (False, True) for zoom in (0.83, 1.2))
+ALL_WARPS = USUAL_WARPS + TURNS + TILTS + ZOOMS
 
 
 def distances(thumbnails: Pixels, pairs: Indices, warps: Sequence[Warp] = USUAL_WARPS) -> Floats:
@@ -48,6 +48,9 @@ def distances(thumbnails: Pixels, pairs: Indices, warps: Sequence[Warp] = USUAL_
 
     def compare(chunk: slice) -> Floats:
         first, second = (_planes(thumbnails[members]) for members in pairs[chunk].T)
+        if first.shape[1] > 1 and (is_mixed := _is_grey(first) != _is_grey(second)).any():
+            for planes in (first, second):
+                planes[is_mixed] = _LUMA @ planes[is_mixed]
         spectra, energies = _analyse(first, Warp())
         found = np.empty((len(first), len(warps)), np.float32)
         for column, warp in enumerate(warps):
@@ -61,7 +64,7 @@ def distances(thumbnails: Pixels, pairs: Indices, warps: Sequence[Warp] = USUAL_
 
 def descriptors(thumbnails: Pixels) -> Floats:
     """Unit vectors that shifts, mirrors, quarter turns and lighting hardly change: the strength of each frequency."""
-    opponent_colours = np.array([[1, 1, 1], [2, -2, 0], [1, 1, -2], [0, 2, -2]], np.float32)
+    opponent_colours = np.array([3 * _LUMA[0], [2, -2, 0], [1, 1, -2], [0, 2, -2]], np.float32)
     taper = np.hanning(_SIDE + 4)[2:-2]
     to_spectrum = _as_real((_to_detail(Warp()) * np.outer(taper, taper).ravel()) @ _to_spectrum())
     _, orbits = np.unique(np.sort(np.abs(_frequencies())), axis=0, return_inverse=True)
@@ -70,11 +73,17 @@ def descriptors(thumbnails: Pixels) -> Floats:
     def describe(chunk: slice) -> Floats:
         planes = opponent_colours @ _planes(thumbnails[chunk])
         strengths = np.abs((planes.reshape(-1, _SIDE**2) @ to_spectrum).view(np.complex64))
-        return _unit(np.sqrt(strengths @ fold).reshape(len(planes), -1))
+        # In units of the brightness's strength, so that its part is the same for a grey copy.
+        folded = np.sqrt(strengths @ fold).reshape(len(planes), -1)
+        return np.asarray(folded / (np.linalg.norm(folded[:, : fold.shape[1]], axis=1, keepdims=True) + 1e-6))
 
     described = np.concatenate(list(map_chunks(describe, len(thumbnails), _AT_ONCE)))
     described -= described.mean(0)
     return _unit(described / (described.std(0) + described.std() / 4 + 1e-6))
+
+
+def _is_grey(planes: Floats) -> NDArray[np.bool_]:
+    return np.asarray(np.abs(planes[:, 0, ::8] - planes[:, 2, ::8]).max(1) <= 2)
 
 
 def _unit(rows: Floats) -> Floats:

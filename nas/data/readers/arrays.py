@@ -81,7 +81,7 @@ def _images_among(arrays: list[_Array], split: Split | None, listing: Listing) -
             "or give the one file that is meant."
         )
     for masks in (array for array in stacks if array is not photos[0]):
-        listing.leave_out("they are masks", (f"{masks.path}/{n}" for n in range(len(masks.values))))
+        listing.leave_out("masks", (f"{masks.path}/{n}" for n in range(len(masks.values))))
     return photos[0] if photos else None
 
 

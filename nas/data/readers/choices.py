@@ -10,7 +10,7 @@ from search_spaces.errors import InputError
 
 @dataclass(frozen=True)
 class Choices:
-    labels_from: Literal["folders", "names"] | None = None
+    labels_from: Literal["folders", "subfolders", "names"] | None = None
     table: Path | None = None
     label_column: str | None = None
     group_column: str | None = None
@@ -19,7 +19,7 @@ class Choices:
     @classmethod
     def parse(cls, labels: str | None, groups: str | None, root: Path) -> Self:
         """A table's path may start from the data's folder."""
-        if labels == "folders" or labels == "names":
+        if labels in ("folders", "subfolders", "names"):
             return cls(labels_from=labels, group_column=groups)  # type: ignore[arg-type]
         if labels is None:
             return cls(group_column=groups)
@@ -28,5 +28,7 @@ class Choices:
             if (path := root / Path(name).expanduser()).is_file():
                 return cls(table=path, label_column=chosen, group_column=groups)
         if file or labels.lower().endswith(TABLE_ENDINGS):
-            raise InputError(f"--labels {labels}: there is no such file. Give FILE, FILE:COLUMN, folders or names.")
+            raise InputError(
+                f"--labels {labels}: there is no such file. Give FILE, FILE:COLUMN, folders, subfolders or names."
+            )
         return cls(label_column=column, group_column=groups)

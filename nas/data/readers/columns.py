@@ -17,6 +17,7 @@ _AND = "\x1f"
 _SUBJECT_WORDS = {"species", "breed", "diagnosis", "dx", "disease", "choice", "digit", "tag", "tags", "categories"}
 _NAME_WORDS = {"name", "names", "id", "index", "idx", "number", "fine", "true", "ground", "truth", "text"}
 _SOURCE_WORDS = {"patient", "subject", "lesion", "clip", "video", "track", "source", "group", "fold", "session"}
+_PREDICTION_WORDS = {"pred", "predicted", "prediction", "predictions"}
 _GEOMETRY_WORDS = {"width", "height", "w", "h", "x", "xmin", "xmax", "ymin", "ymax", "roi", "bbox", "min", "max"}
 _TRUE, _FALSE = {"1", "true", "yes", "x"}, {"0", "false", "no", ""}
 
@@ -29,6 +30,10 @@ class Labels:
     values: "Column[str]"
     certainty: int
     """3 for a name such as "label", 2 for one such as "breed" or for one-hot columns, 1 for any other."""
+
+    @property
+    def are_numbers(self) -> bool:
+        return _are_numbers(self.values)
 
     @property
     def name(self) -> str:
@@ -57,7 +62,10 @@ def find_split_column(frame: pd.DataFrame) -> "tuple[str, list[Split | None]] | 
         if len(values := set(cells) - {""}) > 5:
             continue
         splits = splits_named(values)
-        if values and all(split and not other_words(value) for value, split in splits.items()):
+        if values == {"0", "1", "2"} and words_of(str(name)) in (("split",), ("partition",)):
+            splits = {"0": "train", "1": "val", "2": "test"}
+        # PublicTest is a split beside Training, but freight_train alone is a class.
+        if values and all(splits.values()) and not all(map(other_words, values)):
             return str(name), [splits.get(cell) for cell in cells]
         flagged = splits_named([str(name)])[str(name)]
         if flagged and words_of(str(name))[0] == "is" and {value.lower() for value in values} <= _TRUE | _FALSE:
@@ -76,7 +84,7 @@ def possible_labels(frame: pd.DataFrame, *, has_header: bool = True) -> list[Lab
     geometry = _GEOMETRY_WORDS | ({"y"} if any("x" in words_of(str(name)) for name in frame) else set())
     for name, cells in frame.items():
         words, values = set(words_of(str(name))), set(cells) - {""}
-        if not values or (words and words <= geometry):
+        if not values or (words and words <= geometry) or words & _PREDICTION_WORDS:
             continue
         if {value.lower() for value in values} <= _TRUE | _FALSE and has_header:
             flags.append(str(name))
@@ -90,8 +98,8 @@ def possible_labels(frame: pd.DataFrame, *, has_header: bool = True) -> list[Lab
     if len(flags := [flag for flag in flags if not any(f.columns == (flag,) and f.certainty == 3 for f in found)]) > 1:
         found = [_one_hot(frame[flags]), *(labels for labels in found if labels.columns[0] not in flags)]
     if not has_header:  # Beside one column of words, numbers are a box or a size.
-        found = [labels for labels in found if not _are_numbers(labels.values)] or found
-    return sorted(found, key=lambda labels: (-labels.certainty, _are_numbers(labels.values)))
+        found = [labels for labels in found if not labels.are_numbers] or found
+    return sorted(found, key=lambda labels: (-labels.certainty, labels.are_numbers))
 
 
 def choose_labels(frame: pd.DataFrame, origin: str, wanted: str | None, *, has_header: bool = True) -> Labels | None:

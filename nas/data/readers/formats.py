@@ -39,10 +39,11 @@ def list_images(path: Path, labels: str | None = None, groups: str | None = None
             f"{path} holds no set of images{f', only {found}' if found else ''}. Give a folder of image files, "
             "parquet files with a column of images, .npz or .npy arrays, or a zip or tar archive of those."
         )
-    listing.leave_out("they lie beside the files that hold the set", (file.path for file in images))
+    listing.leave_out("beside the files that hold the set", (file.path for file in images))
     read = set(map(str, listing.containers))
     if unread := [file for file in (*unread, *tree["archives"], *tree["others"]) if file.location not in read]:
-        listing.notes.append(f"Not read: {_by_ending(unread)}.")
+        may_label = any(file.ending in (".xlsx", ".xls", ".ods", ".json") for file in unread)
+        listing.notes.append(f"Not read: {_by_ending(unread)}." + " Labels must be saved as CSV." * may_label)
     return listing
 
 

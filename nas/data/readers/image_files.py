@@ -19,13 +19,15 @@ from nas.data.readers.columns import (
     several_labels,
 )
 from nas.data.readers.file_names import are_classes, class_in_name
-from nas.data.readers.layout import check_one_folder_a_split, class_folders, locate
+from nas.data.readers.layout import check_one_folder_a_split, class_folders, innermost_classes, locate
 from nas.data.readers.masks import find_masks
 from nas.data.readers.tables import Table, read_tables
 from nas.data.readers.tree import File, Tree
+from nas.data.readers.words import words_of
 from nas.system.wording import counted, listed
 from search_spaces.errors import InputError
 
+_MAX_OF_ONE_CLASS = 5
 _PRECEDENCE: dict[Split | None, int] = {None: 0, "train": 1, "val": 2, "test": 3}
 """An image that two lists claim is held out."""
 
@@ -35,10 +37,12 @@ def list_image_files(root: Path, tree: Tree, choices: Choices) -> Listing:
     images, tables = [file for file in tree["images"] if file not in masks], tree["tables"] + tree["parquet"]
     reading = _Reading(images, tables, choices)
     if reading.has_train_folder and reading.outside and len(reading.training_classes) < 2:
-        reading = _Reading(images, tables, choices, train_is_class=True)
+        reading = _Reading(images, tables, choices, ("train",))
+    elif choices.labels_from == "folders" and not reading.has_train_folder and reading.has_unlabelled_split:
+        reading = _Reading(images, tables, choices, ("val", "test"))
     reading.check(root)
     listing = reading.listing
-    listing.leave_out("they are masks", sorted(file.path for file in masks))
+    listing.leave_out("masks", sorted(file.path for file in masks))
     listing.rows = [
         Row(Item(file.location, file.location), file.path, split, label, group)
         for file, split, label, group in zip(images, reading.splits, reading.labels, reading.groups, strict=True)
@@ -50,18 +54,22 @@ class _Reading:
     """Each image's split, label and group, from the folders first, then the tables, then the names."""
 
     def __init__(
-        self, images: Sequence[File], table_files: Sequence[File], choices: Choices, *, train_is_class: bool = False
+        self, images: Sequence[File], table_files: Sequence[File], choices: Choices, classes: Sequence[Split] = ()
     ) -> None:
         self._images, self._choices, self.listing = images, choices, Listing()
         counts = Counter(image.folder for image in images)
-        self._places = places = locate(counts, train_is_class=train_is_class)
-        self._folders = class_folders(places, counts, settled=choices.labels_from == "folders")
+        self._places = places = locate(counts, classes)
+        if choices.labels_from == "subfolders":
+            self._folders = innermost_classes(places)
+        else:
+            self._folders = class_folders(places, counts, settled=choices.labels_from == "folders")
         self.has_train_folder = any(place.split == "train" for place in places.values())
         self.splits = [places[image.folder].split for image in images]
         self.groups: list[str | None] = [None] * len(images)
         self.labels = [self._folders.by_folder.get(image.folder) for image in images]
         self.listing.split_origins = {place.split: "/".join(place.split_folder) for place in places.values()}
         tables = read_tables(table_files, images, places, choices)
+        self._has_column = any(column_called(choices.label_column, table.cells) for table in tables)
         for table in tables:
             self._take_splits_and_groups(table)
         has_training = "train" in self.splits
@@ -74,27 +82,41 @@ class _Reading:
             self._take_labels(table)
         if choices.table or choices.label_column:
             self._fill_from_folders()
-        if choices.labels_from != "folders" and not all(self.labels):
+        self._drop_placeholders()
+        if choices.labels_from in (None, "names") and not all(self.labels):
             self._take_names()
         if self._uses_folders:
             self.listing.label_origins.insert(0, "the folders")
+        if self._uses_folders and self._folders.kinds:
+            inner = listed(set(self._folders.kinds), 3)
+            self.listing.notes.append(f"If the classes are rather {inner}, give --labels subfolders.")
+        read = {file for table in tables for file in table.files}
+        self._table_names = [file.path for file in table_files]
+        for file in (file for file in table_files if file not in read and "split" in words_of(file.stem)):
+            self.listing.notes.append(f"{file.path} does not name the images, so its splits are not used.")
+
+    @property
+    def has_unlabelled_split(self) -> bool:
+        labelled = {split for split, label in zip(self.splits, self.labels, strict=True) if label}
+        return bool(set(self.splits) - labelled - {None})
 
     @property
     def training_classes(self) -> set[str]:
         return {label for n, label in enumerate(self.labels) if label and self._is_training(n)}
 
     def check(self, root: Path) -> None:
-        if self._uses_folders:
+        if self._uses_folders and self._choices.labels_from != "subfolders":
             labelled = {image.folder for image, label in zip(self._images, self.labels, strict=True) if label}
             check_one_folder_a_split(self._places[folder] for folder in labelled)
-        if self._folders.doubt and (self._uses_folders or not any(self.labels)):
+        if self._folders.doubt and (self._uses_folders or not (any(self.labels) or self._choices.labels_from)):
             raise self._folders.doubt
         if not any(self.labels):
+            tables = f" No column of {listed(self._table_names, 3)} seems to label them." * bool(self._table_names)
             raise InputError(
                 f"Found no labels for the {counted(len(self._images), 'image')} in {root}, such as "
-                f"{self._images[0].path}. Put them in a folder for each class (--labels folders), or name them by "
-                "a class and a number (--labels names), or list them in a CSV, TSV or JSON Lines table "
-                "(--labels FILE:COLUMN)."
+                f"{self._images[0].path}.{tables} Put them in a folder for each class (--labels folders), or "
+                "name them by a class and a number (--labels names), or list them in a CSV, TSV or JSON Lines "
+                "table (--labels FILE:COLUMN)."
             )
         # Beside a lone train folder the others may be classes of vehicle, and folders of classes may be a split.
         is_lone = self._uses_folders and not {"val", "test"} & set(self.splits)
@@ -147,15 +169,35 @@ class _Reading:
             self.listing.class_order = [] if self._uses_folders else in_numeric_order(self.labels)
 
     def _choose(self, table: Table) -> Labels | None:
-        wanted = self._choices.label_column
-        is_first = table.is_chosen or not (self._choices.table or self._tabled)
-        if not is_first and (self._tabled.keys() >= set(table.images) and self._choices.table):
+        wanted, known = self._choices.label_column, self.training_classes
+        if not table.is_chosen and wanted and self._has_column and not column_called(wanted, table.cells):
             return None
-        if not is_first and wanted and not column_called(wanted, table.cells):
-            return None
+        if known and not wanted and not table.is_chosen:
+            # Where the classes are known, a column of another name must show them: a test.csv may hold only facts.
+            possible = possible_labels(table.cells, has_header=table.has_header)
+            is_rival = not self._choices.table and any(each.certainty > 1 for each in possible)
+            if self._tabled.keys() >= set(table.images) and not is_rival:
+                return None
+            if table.has_header and possible and possible[0].certainty == 1:
+                return next((p for p in possible if not p.are_numbers and set(p.values) <= {*known, ""}), None)
         found = choose_labels(table.cells, table.name, wanted, has_header=table.has_header)
-        # A further table about the same images, such as one of their sizes, is no rival unless it says so.
-        return None if found and found.certainty == 1 and self._tabled.keys() >= set(table.images) else found
+        if found and found.certainty == 1 and not table.is_chosen:
+            names = [class_in_name(self._images[number].stem)[1] for number in table.images]
+            if are_classes(names) and not found.matches(pd.Series([name or "" for name in names], dtype=object)):
+                raise InputError(
+                    f"The files' names ({listed(set(filter(None, names)))}) and the column {found.name} of "
+                    f"{table.name} give different labels. Say which are right: --labels names, or "
+                    f"--labels {table.name}:{found.name}"
+                )
+        return found
+
+    def _drop_placeholders(self) -> None:
+        """A competition's test.csv may fill its column of labels with one value."""
+        numbers = [number for number in self._tabled if self.splits[number] == "test"]
+        if len(numbers) > _MAX_OF_ONE_CLASS and len({self._tabled[number] for number in numbers}) == 1:
+            self.listing.notes.append(f"Every test image is listed as {self._tabled[numbers[0]]}, so that is no label.")
+            for number in numbers:
+                self.labels[number] = None
 
     def _beside_folders(self, table: Table, by_folder: "pd.Series[str]") -> Labels | None:
         """A table that agrees with the folders labels further images, by the folders' names."""

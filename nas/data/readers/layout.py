@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from itertools import combinations
 from typing import NamedTuple
 
@@ -13,7 +13,8 @@ from nas.system.wording import listed
 from search_spaces.errors import InputError
 
 _UNLABELLED_WORDS = {
-    "unlabeled", "unlabelled", "unsorted", "unclassified", "pred", "predict", "prediction", "predictions", "inference",
+    "unlabeled", "unlabelled", "nolabel", "unsorted",
+    "unclassified", "pred", "predict", "prediction", "predictions", "inference",
 }  # fmt: skip
 _PART_WORDS = FILLER_WORDS | {"part", "batch", "shard", "chunk", "jpg", "jpeg", "png"}
 _VERSION_WORDS = {
@@ -38,9 +39,12 @@ class FolderClasses(NamedTuple):
     by_folder: dict[Folder, str]
     doubt: InputError | None
     """To be raised if these are used."""
+    kinds: tuple[str, ...] = ()
+    """Folders within the classes whose names are words, and so might be the classes."""
 
 
-def locate(folders: Iterable[Folder], *, train_is_class: bool = False) -> dict[Folder, Place]:
+def locate(folders: Iterable[Folder], classes: Container[Split] = ()) -> dict[Folder, Place]:
+    """Folders that are named like the splits in `classes` are taken for classes."""
     folders = list(folders)
     children: dict[Folder, set[str]] = {}
     for folder in folders:
@@ -53,7 +57,7 @@ def locate(folders: Iterable[Folder], *, train_is_class: bool = False) -> dict[F
         for depth, name in enumerate(folder):
             siblings, level = children[folder[:depth]], splits[folder[:depth]]
             # Within a split, a folder called train is a class if it has classes beside it.
-            is_class = (train_is_class and level.get(name) == "train") or (place.split and len(level) < len(siblings))
+            is_class = level.get(name) in classes or (place.split and len(level) < len(siblings))
             if name in level and not is_class:
                 if level[name] != place.split and (not place.split or len(level) > 1):
                     place = place._replace(split=level[name], split_folder=folder[: depth + 1])
@@ -72,7 +76,7 @@ def class_folders(places: Mapping[Folder, Place], counts: Counter[Folder], *, se
     training_split = "train" if any(place.split == "train" for place in named.values()) else None
     training = _unwrapped({folder: place.names for folder, place in named.items() if place.split == training_split})
     tops = {names[0] for names in training.values() if names}
-    if not settled and all(words_of(top) and {*words_of(top)} <= _PART_WORDS for top in tops):
+    if not settled and all(map(_is_part, tops)):
         doubt, tops = _versions_doubt(training), set()
     else:
         doubt = None if settled else _versions_doubt(training) or _wrapper_doubt(training, counts)
@@ -83,7 +87,14 @@ def class_folders(places: Mapping[Folder, Place], counts: Counter[Folder], *, se
             # Where a split has one class, its folder looks like a wrapper.
             if found := [name for name in (*names[:1], *held_out[folder]) if name in tops] or names:
                 classes[folder] = found[0]
-    return FolderClasses(classes, doubt)
+    inner = (name for names in _subfolders(training).values() for name in names)
+    return FolderClasses(classes, doubt, tuple(name for name in inner if not (settled or re.search(r"\d", name))))
+
+
+def innermost_classes(places: Mapping[Folder, Place]) -> FolderClasses:
+    """The last folder on each path that says more than `images`."""
+    named = {folder: [n for n in place.names if not _is_part(n)] for folder, place in places.items()}
+    return FolderClasses({f: names[-1] for f, names in named.items() if names and not places[f].is_unlabelled}, None)
 
 
 def check_one_folder_a_split(places: Iterable[Place]) -> None:
@@ -108,7 +119,15 @@ def _split_folders(names: set[str]) -> dict[str, Split]:
 
 
 def _is_unlabelled(name: str, siblings: set[str]) -> bool:
-    return len(siblings) > 1 and bool({*words_of(name)} & _UNLABELLED_WORDS)
+    return len(siblings) > 1 and bool({*words_of(name), "".join(words_of(name))} & _UNLABELLED_WORDS)
+
+
+def _is_part(name: str) -> bool:
+    return bool(words_of(name)) and {*words_of(name)} <= _PART_WORDS
+
+
+def _is_indexed(names: Folder) -> bool:
+    return bool(re.fullmatch(r"(?i)(\w)/\1\D+", "/".join(names[:2])))
 
 
 def _unwrapped(names: dict[Folder, Folder]) -> dict[Folder, Folder]:
@@ -134,6 +153,11 @@ def _versions_doubt(training: Mapping[Folder, Folder]) -> InputError | None:
     tops = [top for top, names in subfolders.items() if len(names & shared) >= max(2, len(names) / 2)]
     # A class may be beside a copy of the whole set.
     copies = [top for top, names in subfolders.items() if len(names & subfolders.keys() - {top}) > 1]
+    if len(subfolders) > 1 and all(_is_indexed(names) for names in training.values() if names):
+        return InputError(
+            f"The folders {listed(subfolders)} may be an index of the classes in them. If so, give --labels "
+            "subfolders. If they are the classes, give --labels folders."
+        )
     are_numbered = len({re.sub(r"\d+", "", name) for name in shared}) == 1
     are_versions = any({*words_of(top)} & (_VERSION_WORDS | _PART_WORDS) for top in tops)
     if not copies and (len(tops) < 2 or (are_numbered and not are_versions and not _are_class_numbers(shared))):
@@ -143,7 +167,8 @@ def _versions_doubt(training: Mapping[Folder, Folder]) -> InputError | None:
     return InputError(
         f"The folders {listed(subfolders if copies else tops)} may be versions of one set and not its classes: "
         f"{'each' if not copies else top} holds {listed(subfolders[top])}. If so, add one to the path, as in "
-        f"--dataset …/{folder}. If they are the classes, give --labels folders."
+        f"--dataset …/{folder}. If they are the classes, give --labels folders. To merge them, give "
+        "--labels subfolders."
     )
 
 

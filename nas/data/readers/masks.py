@@ -11,23 +11,35 @@ from nas.data.readers.tree import File, Folder
 from nas.data.readers.words import MASK_WORDS, words_of
 
 _IN_NAME = re.compile(rf"(?:^|[\W_\d])({'|'.join(MASK_WORDS)})(?:[\W_\d]|$)")
+_SUFFIXED = re.compile(r"(.+)[-_ .]([A-Za-z]+)")
+"""A photo's name and a word, as in IMD002_lesion."""
 _SAMPLE = 7
 _MAX_REGIONS = 32
 
 
 def find_masks(images: Sequence[File]) -> set[File]:
     """A name only raises the question: a class may be called mask. Masks have a few flat values, and photos don't."""
+    by_folder: dict[Folder, set[str]] = {}
+    for file in images:
+        by_folder.setdefault(file.folder, set()).add(file.stem)
 
     @cache
     def marked_folder(folder: Folder) -> str | None:
+        if 2 * len(by_folder[folder]) >= 0.9 * len(images) and len(by_folder) > 2:
+            others = {stem for other, own in by_folder.items() if other != folder for stem in own}
+            if folder and by_folder[folder] <= others:  # It has a file for each photo of all the classes.
+                return folder[-1]
         return next((name for name in reversed(folder) if {*words_of(name)} & MASK_WORDS), None)
 
     jpegs = {(file.folder, file.stem) for file in images if file.ending in (".jpg", ".jpeg")}
+    stems = set().union(*by_folder.values())
     suspects: dict[str | None, list[File]] = {}
     for file in images:
-        word = _IN_NAME.search(file.stem.lower())
-        is_twin = file.ending not in (".jpg", ".jpeg") and (file.folder, file.stem) in jpegs
-        mark = marked_folder(file.folder) or (word and word[1]) or (file.ending if is_twin else None)
+        stem = file.stem
+        word, suffixed = _IN_NAME.search(stem.lower()), _SUFFIXED.fullmatch(stem)
+        mark = marked_folder(file.folder) or (word and word[1]) or (suffixed and suffixed[1] in stems and suffixed[2])
+        if not mark:
+            mark = file.ending if (file.folder, stem) in jpegs and file.ending not in (".jpg", ".jpeg") else None
         suspects.setdefault(mark, []).append(file)
     others = suspects.pop(None, [])
     flat = [files for files in suspects.values() if _are_flat(files)]

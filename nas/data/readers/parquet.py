@@ -129,7 +129,7 @@ def _read_split(
         own_items, own_names, frame = read_columns(
             file, image_column, [name for name in column_names(file.location) if name not in images]
         )
-        listing.leave_out("they are masks", (f"{name}/{column}" for column in masks for name in own_names))
+        listing.leave_out("masks", (f"{name}/{column}" for column in masks for name in own_names))
         for column, classes in declared_classes(file.location).items():
             frame[column] = _class_names(frame[column], classes, file)
             declared.setdefault(column, classes)

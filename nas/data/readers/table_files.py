@@ -8,12 +8,14 @@ from pathlib import Path
 import charset_normalizer
 import pandas as pd
 
-from nas.data.readers.columns import as_text
-from nas.data.readers.tree import IMAGE_ENDINGS, File
+from nas.data.readers.columns import as_text, find_split_column
+from nas.data.readers.tree import IMAGE_ENDINGS, TABLE_ENDINGS, File
+from nas.data.readers.words import IMAGE_WORDS, LABEL_WORDS, words_of
 from search_spaces.errors import InputError
 
 MAX_TABLE_BYTES = 2**29
 _SEPARATORS = ("\t", ";", ",", " ")
+_HEADINGS = IMAGE_WORDS | LABEL_WORDS | {"file", "name", "path", "id"}
 _SAMPLED_LINES = 300
 
 
@@ -25,6 +27,8 @@ def read_table(file: File, names_image: Callable[[str], bool]) -> tuple[pd.DataF
             raise ValueError(f"a table may have {MAX_TABLE_BYTES // 2**20} MiB")
         if file.ending == ".parquet":
             return _tidy(pd.read_parquet(path).astype(object).map(as_text)), True
+        if file.ending not in TABLE_ENDINGS:
+            raise ValueError("only CSV, TSV, JSON Lines and parquet are read. Save it as one of those")
         text = _as_unicode(path.read_bytes())
         if file.ending in (".jsonl", ".ndjson"):
             records = pd.read_json(io.StringIO(text), lines=True, dtype=False, convert_dates=False)
@@ -56,16 +60,38 @@ def _read_separated(text: str, names_image: Callable[[str], bool]) -> tuple[pd.D
     width = 1 + max(line.count(separator) for line in lines)
     options = {"names": range(width), "dtype": object, "keep_default_na": False, "skipinitialspace": True}
     cells = _tidy(pd.read_csv(io.StringIO(text), sep=separator, **options).fillna(""))  # type: ignore[call-overload]
-    # The header is the last row above the images that has no image's name, not even a missing one's.
-    listed = cells.iloc[: 10 * _SAMPLED_LINES].map(names_image)
-    image_cells = cells[listed.sum().idxmax()]
-    first = int(listed[image_cells.name].to_numpy().argmax())
-    is_heading = [not re.search(r"\d", c) and not c.lower().endswith(IMAGE_ENDINGS) for c in image_cells.iloc[:first]]
-    if not any(is_heading):
-        return cells.set_axis([str(column + 1) for column in cells], axis=1).iloc[first:], False  # type: ignore[operator]
-    header = first - 1 - is_heading[::-1].index(True)
-    frame = cells.set_axis(list(cells.iloc[header]), axis=1).iloc[header + 1 :]
-    return frame.loc[:, ~frame.columns.duplicated()], True
+    first, header = _find_header(cells.iloc[: 10 * _SAMPLED_LINES], names_image)
+    if header is not None:
+        frame = cells.set_axis(list(cells.iloc[header]), axis=1).iloc[header + 1 :]
+        return frame.loc[:, ~frame.columns.duplicated()], True
+    frame = cells.iloc[first:].set_axis([str(number) for number in range(1, len(cells.columns) + 1)], axis=1)
+    return (_with_spaces_in_labels(frame) if separator == " " else frame), False
+
+
+def _find_header(cells: pd.DataFrame, names_image: Callable[[str], bool]) -> tuple[int, int | None]:
+    """The first row that names an image, and the header: above it may be titles, units or missing images."""
+    named = cells.where(cells.map(names_image))
+    column = max(
+        named, key=lambda c: (not all(str(cell).isdecimal() for cell in named[c].dropna()), named[c].nunique())
+    )
+    first = int(named[column].notna().to_numpy().argmax())
+
+    def likeness(row: int) -> tuple[int, ...]:
+        return sum(bool({*words_of(cell)} & _HEADINGS) for cell in cells.iloc[row]), (cells.iloc[row] != "").sum(), row
+
+    above = enumerate(cells[column].iloc[:first])
+    rows = [row for row, cell in above if not re.search(r"\d", cell) and not cell.lower().endswith(IMAGE_ENDINGS)]
+    return first, max(rows, key=likeness, default=None)
+
+
+def _with_spaces_in_labels(frame: pd.DataFrame) -> pd.DataFrame:
+    """`0091 Cessna 172` has one label. Further columns are numbers or splits, and every row has as many."""
+    rest = frame.iloc[:, 1:]
+    if len(rest.columns) < 2 or rest["2"].str.isdecimal().all() or find_split_column(rest):
+        return frame
+    if len(rest.columns) > 2 and (rest != "").all(axis=None):
+        return frame
+    return frame[["1"]].assign(**{"2": rest.apply(lambda row: " ".join(row).strip(), axis=1)})
 
 
 def _tidy(cells: pd.DataFrame) -> pd.DataFrame:

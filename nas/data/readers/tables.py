@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -94,7 +95,7 @@ class _Finder:
 def read_tables(
     files: Sequence[File], images: Sequence[File], places: Mapping[Folder, Place], choices: Choices
 ) -> list[Table]:
-    """The one that --labels names comes first."""
+    """The one that --labels names comes first, and then those for training."""
     stems = {image.stem for image in images} if files else set()
     # A competition's sample has made-up labels, and a text file with an image's name is about that image alone.
     files = [file for file in files if "submission" not in file.name.lower() and file.stem not in stems]
@@ -114,7 +115,20 @@ def read_tables(
             raise InputError(
                 f"--labels {file.location}: none of its columns names the images, such as {images[0].name}."
             )
-    return list(map(_joined, alike.values()))
+    _check_one_partition([table for tables in alike.values() for table in tables])
+    return sorted(map(_joined, alike.values()), key=lambda table: (not table.is_chosen, "train" not in table.splits))
+
+
+def _check_one_partition(tables: Sequence[Table]) -> None:
+    """A training list may take in a whole held-out one. Lists that partly overlap are of different partitions."""
+    lists = [(each.name, each.splits[0], set(each.images)) for each in tables if len(set(each.splits) - {None}) == 1]
+    for (name, split, images), (other, other_split, held_out) in product(lists, lists):
+        is_crossed = name != other and (split, other_split) in (("train", "val"), ("train", "test"))
+        if is_crossed and len(held_out) / 10 < len(images & held_out) < len(held_out):
+            raise InputError(
+                f"{name} and {other} have {len(images & held_out):,} images in common, so they may belong to "
+                "different partitions of the set. Keep the lists of one, and move the others out."
+            )
 
 
 def _read(
