@@ -1,4 +1,4 @@
-"""Train and time every network of a grid on CIFAR-10, for `replay_samplers`."""
+"""Train and time every network of a grid at three rungs on CIFAR-10, for `replay_samplers`."""
 
 import time
 from pathlib import Path
@@ -13,16 +13,17 @@ from nas.models.model import PlannedModel
 from nas.sampling.candidates import Candidates
 from nas.storage.studies.records import Candidate
 from nas.storage.studies.settings import Budget
-from nas.system.progress import SILENT
 from nas.timing.runtimes.eager_torch import TorchRuntime
 from nas.timing.timer import Timer
+from nas.training.evaluation import Evaluation, Split
 from nas.training.runner import Runner
-from nas.workers.trial_data import TrialData
+from nas.training.scoring import score
 from search_spaces.shapes import CIFAR_SHAPE
 from search_spaces.space import Space, load_space
 
 GRIDS = Path(__file__).with_name("grids")
-IMAGES = 2048
+RUNGS = (1024, 4096, 16384)
+"""Images trained on."""
 
 
 def members(grid: Space) -> list[Candidate]:
@@ -32,28 +33,31 @@ def members(grid: Space) -> list[Candidate]:
     ]
 
 
-def main(grid: str, data_dir: Path | None = None, timing: bool = False) -> None:
-    """GRID is develop or report. Run it once to train, and once with --timing on a quiet machine."""
+def main(data_dir: Path | None = None, timing: bool = False, share: str = "0/1") -> None:
+    """Run it once to train, and once with --timing on a quiet machine. --share 1/2 takes every second network."""
     torch.set_num_threads(1)
     data, cpu = load_data(DataSource().changed(data_dir=data_dir)), torch.device("cpu")
-    splits = data.search_splits()
-    budget = Budget.of(data.info, len(splits.fit), half_resolution=False, images=IMAGES)
-    trials, runner = TrialData(data.info, splits, budget), Runner(cpu)
-    timer = Timer(TorchRuntime(cpu), 100, CIFAR_SHAPE)
-    table = GRIDS / f"{grid}-{'latencies' if timing else 'errors'}.csv"
-    for candidate in (each for each in members(load_space(GRIDS / f"{grid}.toml")) if not has_row(table, key=each.key)):
-        if timing:
-            measured = timer.time(PlannedModel(candidate.architecture, CIFAR_SHAPE, 10))
-            add_row(
-                table, key=candidate.key, ratio=round(measured.ratio, 5), reference_ms=round(measured.reference_ms, 3)
-            )
+    splits, (first, step) = data.search_splits(), map(int, share.split("/"))
+    budgets = [Budget.of(data.info, len(splits.fit), half_resolution=False, images=images) for images in RUNGS]
+    runner, timer = Runner(cpu), Timer(TorchRuntime(cpu), 100, CIFAR_SHAPE)
+    table = GRIDS / ("latencies.csv" if timing else "errors.csv")
+    for candidate in members(load_space(GRIDS / "grid.toml"))[first::step]:
+        if has_row(table, key=candidate.key):
             continue
-        start = time.process_time()  # Of the one thread, so that other work on the machine does not count.
-        first = runner.run(trials.evaluation(candidate.architecture, 0, "select"), "", SILENT).outcome.score
-        second = runner.run(trials.evaluation(candidate.architecture, 1, "confirm"), "", SILENT).outcome.score
-        assert first and second
-        seconds = round((time.process_time() - start) / 2, 3)
-        add_row(table, key=candidate.key, first_error=first.error, second_error=second.error, seconds=seconds)
+        model = PlannedModel(candidate.architecture, CIFAR_SHAPE, 10)
+        if timing:
+            measured = timer.time(model)
+            add_row(table, key=model.key, ratio=round(measured.ratio, 5), reference_ms=round(measured.reference_ms, 3))
+            continue
+        row = {}
+        for rung, budget in enumerate(budgets):
+            evaluation = Evaluation(model, budget.recipe, 0, Split(data.info, splits.fit, splits.select))
+            start, training = time.process_time(), runner.start(evaluation)  # Other work on the machine does not count.
+            while training.trainer.done < evaluation.steps:
+                training.trainer.step()
+            row[f"seconds{rung}"], classifier = round(time.process_time() - start, 3), training.trainer.finish()
+            row[f"error{rung}"] = score(classifier, splits.select, balanced=False).error
+        add_row(table, key=model.key, **row, confirmed=score(classifier, splits.confirm, balanced=False).error)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import _thread
 import os
 import signal
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
@@ -23,9 +24,7 @@ from nas.system.signals import Stopped, stopping_on_signals
 
 T = TypeVar("T")
 
-_POLL_SECONDS = 0.1
-_IDLE_SECONDS = 60
-"""Ends a process whose parent died before giving it its work."""
+_POLL_SECONDS, _CLEAN_UP_SECONDS = 0.1, 5
 
 
 class ParentProgress(Progress):
@@ -96,39 +95,47 @@ def _run_process(
     stopping: threading.Event,
 ) -> T:
     ours, theirs = Pipe()
-    with (
-        ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, initializer=_leave_interrupts_to_parent) as executor,
-        ours,
-        theirs,
-    ):
-        result = executor.submit(_serve, work, theirs)
+    with ours, theirs, ProcessPoolExecutor(1, initializer=_Child.start, initargs=(theirs,)) as executor:
+        result = executor.submit(_Child.serve, work)
         while not (stopping.is_set() or (result.done() and not ours.poll())):
             if ours.poll(_POLL_SECONDS):
                 method, *arguments = ours.recv()
                 handlers[method]() if method in handlers else show(method, *arguments)
         if stopping.is_set():
-            ours.send(None)
+            with suppress(OSError):
+                ours.send(None)
         return result.result()  # type: ignore[no-any-return]
 
 
-def _leave_interrupts_to_parent() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+class _Child:
+    """What runs in a child. A pipe can only be handed over as the process starts, so it is kept here."""
 
+    parent: Connection
+    is_working = False
 
-def _serve(work: Callable[[ParentProgress], T], parent: Connection) -> T:
-    def stop_with_parent() -> None:
+    @classmethod
+    def start(cls, parent: Connection) -> None:
+        cls.parent = parent
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # A terminal sends it to the parent too.
+        threading.Thread(target=cls._stop_with_parent, daemon=True).start()
+
+    @classmethod
+    def serve(cls, work: Callable[[ParentProgress], T]) -> T:
+        try:
+            with stopping_on_signals():
+                try:
+                    cls.is_working = True
+                    return work(ParentProgress(cls.parent))
+                finally:
+                    cls.is_working = False
+        except Stopped as stopped:  # Its lease has been given back.
+            os._exit(128 + stopped.number)
+
+    @classmethod
+    def _stop_with_parent(cls) -> None:
         with suppress(EOFError, OSError):
-            parent.recv()
-        if not is_done.is_set():
+            cls.parent.recv()
+        while cls.is_working:
             _thread.interrupt_main(signal.SIGTERM)
-
-    is_done = threading.Event()
-    try:
-        with stopping_on_signals():
-            threading.Thread(target=stop_with_parent, daemon=True).start()
-            try:
-                return work(ParentProgress(parent))
-            finally:
-                is_done.set()
-    except Stopped as stopped:  # The lease has been given back. Without a parent, no one would end this process.
-        os._exit(128 + stopped.number)
+            time.sleep(_CLEAN_UP_SECONDS)
+        os._exit(1)

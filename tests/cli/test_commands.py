@@ -178,10 +178,10 @@ def test_bad_input_gets_one_message_and_status_2_and_leaves_nothing(cli, argumen
 def test_a_newer_or_damaged_study_is_refused(cli):
     database = run_stubbed(1)[0].location.database
     with closing(sqlite3.connect(database)) as connection, connection:
-        connection.execute("""UPDATE study_user_attributes SET value_json = '{"format": 2}' WHERE key = 'settings'""")
+        connection.execute("""UPDATE study_user_attributes SET value_json = '{"format": 3}' WHERE key = 'settings'""")
     assert cli("report") == (
         2,
-        "Error: The study 'stub': it has format 2, and this version reads format 1. "
+        "Error: The study 'stub': it has format 3, and this version reads format 2. "
         "Upgrade connectivity-search to open it.\n",
     )
     database.write_bytes(b"not a database" * 100)

@@ -20,8 +20,10 @@ from search_spaces.architecture import Architecture
 from search_spaces.costs import count_costs
 from search_spaces.errors import InputError
 from search_spaces.presets import resolve_architecture
+from search_spaces.shapes import CIFAR_SHAPE, Shape
 from search_spaces.space import BUILT_IN_SPACES, load_space
 from tests.conftest import FIXTURES
+from tests.training.test_training import model_of
 
 SHORTNET_COUNTS = {
     "baseline-43": (2_167_786, 507_417_600),
@@ -69,8 +71,8 @@ def test_the_papers_networks_have_their_counts_and_ptflops_agrees(name):
         if isinstance(module, nn.Conv2d | nn.Linear) and module.bias is not None:
             module.register_forward_hook(lambda _module, _input, output: biases.append(output.numel()))
     network(torch.zeros(1, 3, 32, 32))
-    counted = count_with_ptflops(architecture, 10, 32)
-    assert (counted.params, counted.macs - sum(biases)) == SHORTNET_COUNTS[name]
+    macs, params = count_with_ptflops(model_of(name))
+    assert (params, macs - sum(biases)) == SHORTNET_COUNTS[name]
 
 
 @pytest.mark.parametrize("name", DENSENET_PARAMS)
@@ -101,7 +103,7 @@ def test_the_authors_weights_give_their_logits(real_data):
     network.load_state_dict({our_name(k): torch.from_numpy(v) for k, v in np.load(released / "weights.npz").items()})
     table = pyarrow.parquet.read_table(next((real_data / "cifar10").glob("test*")))
     pixels = decode([Item("", image["bytes"]) for image in table["img"].to_pylist()], 32).pixels
-    logits = logits_of(Classifier(network, "0123456789", 32), pixels).numpy()
+    logits = logits_of(Classifier(network, "0123456789", CIFAR_SHAPE), pixels).numpy()
     np.testing.assert_allclose(logits, np.load(released / "test_logits.npy"), rtol=1e-3, atol=1e-3)
     assert abs((logits.argmax(1) != table["label"].to_numpy()).sum() - 1481) <= 2
 
@@ -111,14 +113,17 @@ def test_the_authors_weights_give_their_logits(real_data):
 @given(random=st.randoms(use_true_random=True), size=st.sampled_from([32, 37, 64]))
 def test_any_architecture_of_a_space_builds_matches_its_costs_folds_and_survives_json(name, random, size):
     space = load_space(name if name in BUILT_IN_SPACES else FIXTURES / "everything.toml")
-    architecture = space.build(space.draw(random), size)
+    architecture = space.build(space.draw(random), Shape.rgb(size))
     assert Architecture.parse(json.loads(architecture.to_json()), "").key == architecture.key
 
     network, images = scramble_norms(nas.build(architecture, 7, size)), torch.randn(1, 3, size, size)
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
         logits = network(images)
     assert logits.shape == (1, 7)
-    assert count_costs(architecture, 7, size)[:2] == (count_parameters(network), counter.get_total_flops() // 2)
+    assert count_costs(architecture, 7, Shape.rgb(size))[:2] == (
+        count_parameters(network),
+        counter.get_total_flops() // 2,
+    )
     torch.testing.assert_close(fold_batch_norm(network)(images), logits, rtol=1e-3, atol=1e-4)
 
 

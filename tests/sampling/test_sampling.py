@@ -14,10 +14,12 @@ from nas.sampling.sampler import FrontSampler
 from nas.stats.fronts import hypervolume
 from nas.storage.studies.points import matrix
 from nas.storage.studies.settings import Limits
+from search_spaces.shapes import CIFAR_SHAPE
 from search_spaces.space import load_space
 from search_spaces.wiring import count_links
 from tests.conftest import FIXTURES
 from tests.studies import keys, run_stubbed
+from tests.training.test_training import model_of
 
 TINY_SPACE = FIXTURES / "tiny.toml"
 
@@ -84,7 +86,7 @@ def test_no_two_workers_get_near_twins():
 
 
 def test_the_default_sampler_works_in_a_plain_optuna_study():
-    candidates = Candidates(load_space(TINY_SPACE), 10, 32)
+    candidates = Candidates(load_space(TINY_SPACE), 10, CIFAR_SHAPE)
     study = optuna.create_study(
         sampler=FrontSampler(candidates, ("error", "params"), guessing_error=90), directions=["minimize"] * 2
     )
@@ -92,7 +94,7 @@ def test_the_default_sampler_works_in_a_plain_optuna_study():
         trial = study.ask(candidates.distributions)
         candidate = candidates.proposal(trial.params).candidate
         study.tell(
-            trial, [StubRunner().run(candidate.architecture, 0, "", None, None).score.error, candidate.costs.params]
+            trial, [StubRunner().outcome(model_of(candidate.architecture), 0).score.error, candidate.costs.params]
         )
     assert len({candidates.proposal(trial.params).candidate.key for trial in study.trials}) == 5
 
@@ -103,9 +105,9 @@ def test_a_candidate_over_a_limit_is_never_trained_and_uses_up_no_trial(sampler,
     trained = []
 
     class Counting(StubRunner):
-        def run(self, architecture, *arguments):
-            trained.append(architecture.key)
-            return super().run(architecture, *arguments)
+        def outcome(self, model, seed):
+            trained.append(model.key)
+            return super().outcome(model, seed)
 
     study, reason = run_stubbed(7, runner=Counting(), sampler=sampler, limits=Limits(**{cost: limit}))
     assert (len(study.trials), len(trained), reason) == (7, 7, None)

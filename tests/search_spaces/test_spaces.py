@@ -6,6 +6,7 @@ import pytest
 from search_spaces.costs import count_costs
 from search_spaces.errors import InputError
 from search_spaces.presets import name_from_key
+from search_spaces.shapes import Shape
 from search_spaces.space import Space, load_space
 from tests.conftest import FIXTURES
 
@@ -41,7 +42,7 @@ def test_compact_spans_its_macs_evenly_on_a_log_scale():
 def test_compact_strides_further_on_larger_images():
     space = load_space("compact")
     params = space.draw(Random(0))
-    assert space.build(params, 128).stem.stride == 4 * space.build(params, 32).stem.stride
+    assert space.build(params, Shape.rgb(128)).stem.stride == 4 * space.build(params).stem.stride
 
 
 def test_settings_vary_for_all_blocks_for_each_or_for_one(tmp_path):

@@ -16,7 +16,7 @@ from nas.training import trainer
 from search_spaces.errors import InputError
 from search_spaces.shapes import Shape
 from tests.conftest import TINY_FLAGS
-from tests.training.test_training import CPU, SMALL, training_of
+from tests.training.test_training import CPU, SMALL, model_of, trainer_of, training_of
 
 without_gpu = pytest.mark.skipif(torch.accelerator.is_available(), reason="there is an accelerator")
 
@@ -110,9 +110,9 @@ def test_in_the_plain_layout_no_layer_meets_a_channels_last_tensor(digits, monke
     monkeypatch.setattr(classifier, "_UNSAFE_CHANNELS_LAST", ("cpu",))
     monkeypatch.setattr(trainer, "use_winograd", lambda *_: None)
     with nn.modules.module.register_module_forward_pre_hook(look):
-        (training := trainer.trainer_of(training_of(digits), CPU)).step()
+        (training := trainer_of(training_of(digits), CPU)).step()
         logits_of(training.finish(), digits.train.pixels[:4])
-        Timer(TorchRuntime(CPU), 2, Shape.rgb(32)).time(SMALL)
+        Timer(TorchRuntime(CPU), 2, Shape.rgb(32)).time(model_of(SMALL))
     assert seen == {True}
 
 

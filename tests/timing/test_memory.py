@@ -124,7 +124,7 @@ def test_a_round_too_large_for_the_memory_is_timed_in_groups(monkeypatch):
     original, alive, counts = eager_torch.fold_batch_norm, weakref.WeakSet(), []
     monkeypatch.setattr(eager_torch, "fold_batch_norm", fold)
     monkeypatch.setattr(fitting, "footprint", lambda *_: Footprint(weights=GIB, activations=1))
-    leave_free(monkeypatch, 4.5 * GIB)  # Two networks, and two copies while one is folded.
+    leave_free(monkeypatch, 5.5 * GIB)  # Two networks, the reference, and two copies while one is folded.
     timings = Timer(TorchRuntime(CPU), 2, Shape.rgb(32), progress := Listener()).time_together(
         list(map(model_of, [SMALL, SMALL, SMALL, "shortnet2-43", SMALL]))
     )

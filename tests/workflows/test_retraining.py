@@ -22,9 +22,10 @@ from nas.reporting.tables import difference_rows
 from nas.storage.runs.folder import RunFolder
 from nas.storage.runs.result import RunResult
 from nas.timing.setup import Setup
-from nas.training import runner as loop
+from nas.training import runner
+from nas.workflows.options import RetrainRequest
 from nas.workflows.retraining import run
-from nas.workflows.retraining.selection import RetrainRequest
+from nas.workflows.retraining.selection import choose_architectures, choose_recipe
 from search_spaces.presets import resolve_architecture
 from tests.conftest import FIXTURES, TINY
 from tests.image_sets import noise, write_folders
@@ -57,7 +58,7 @@ class Interrupter(nas.Progress):
 @pytest.fixture
 def interrupted(monkeypatch, tmp_path):
     monkeypatch.setattr(run, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(loop, "_LOOK_SECONDS", 0)
+    monkeypatch.setattr(runner, "_SLICE_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt):
         nas.run_retrain(**SMALL, out="broken", progress=Interrupter())
     monkeypatch.setattr(run, "CHECKPOINT_SECONDS", 60)
@@ -145,12 +146,13 @@ def test_a_bug_while_resuming_is_not_blamed_on_the_checkpoint(interrupted, monke
 
 
 def test_a_network_that_fails_costs_the_others_nothing(monkeypatch, tmp_path):
-    def first_seed_diverges(trainer, *arguments):
-        if trainer.training.seed == 0:
+    def first_seed_diverges(self, evaluation, *arguments):
+        if evaluation.seed == 0:
             raise nas.TrainingError("diverged")
-        return loop.train_and_score(trainer, *arguments)
+        return train_and_score(self, evaluation, *arguments)
 
-    monkeypatch.setattr(run, "train_and_score", first_seed_diverges)
+    train_and_score = runner.Runner.train_and_score
+    monkeypatch.setattr(runner.Runner, "train_and_score", first_seed_diverges)
     with pytest.raises(nas.TrainingError, match=r"small failed: diverged\. The other runs are finished"):
         nas.run_retrain(**SMALL | {"epochs": 0.1}, seeds=3)
     assert pd.read_csv(tmp_path / "runs/comparison.csv").seeds.tolist() == [2]
@@ -159,7 +161,7 @@ def test_a_network_that_fails_costs_the_others_nothing(monkeypatch, tmp_path):
 def test_a_run_repeated_on_other_hardware_takes_its_place_in_the_report(monkeypatch):
     nas.run_search(**TINY, trials=1)
     nas.run_retrain(pins=True, epochs=0.1, out="theirs")
-    monkeypatch.setattr(run, "describe_device", lambda _: "my laptop")
+    monkeypatch.setattr(runner, "describe_device", lambda _: "my laptop")
     nas.run_retrain(pins=True, epochs=0.1)
     assert [each.device.partition(",")[0] for each in read().runs] == ["my laptop"]
 
@@ -179,7 +181,7 @@ def test_a_run_repeated_on_other_hardware_takes_its_place_in_the_report(monkeypa
 )
 def test_a_preset_brings_its_own_recipe_and_length(digits, archs, options, expected):
     request = RetrainRequest(archs=archs, **options)
-    recipe = request.choose_recipe(request.choose_architectures(None), digits.info, 1000)
+    recipe = choose_recipe(request, choose_architectures(request, None), digits.info, 1000)
     assert (recipe.name, recipe.epochs) == expected
 
 
@@ -187,7 +189,7 @@ def test_widening_scales_what_was_chosen_and_leaves_the_pins():
     nas.run_search(**TINY, trials=3)
     study = read()
     narrow = study.point(2).architecture
-    pin, wide = RetrainRequest(trials=[2], pins=True, widen=2).choose_architectures(study)
+    pin, wide = choose_architectures(RetrainRequest(trials=[2], pins=True, widen=2), study)
     assert (pin,) == study.settings.pins
     assert [block.sources for block in wide.blocks] == [block.sources for block in narrow.blocks]
     assert wide.stem.channels == 2 * narrow.stem.channels
@@ -195,7 +197,7 @@ def test_widening_scales_what_was_chosen_and_leaves_the_pins():
         (2 * block.growth, 2 * block.transition) for block in narrow.blocks
     ]
     with pytest.raises(nas.InputError, match="leaves the pins"):
-        RetrainRequest(pins=True, widen=2).choose_architectures(study)
+        choose_architectures(RetrainRequest(pins=True, widen=2), study)
 
 
 @pytest.mark.parametrize("factor", [0, -2, 11, float("nan")])
