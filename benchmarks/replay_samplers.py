@@ -1,119 +1,127 @@
-"""Replay the samplers on a trained grid. Each sees the first seed's errors; its front is scored on the second's."""
+"""Replay searches on a grid that was trained at three rungs.
 
-from collections.abc import Iterator
-from itertools import islice, takewhile
-from typing import Annotated
+A search sees errors on the selecting split. Its front is scored on the top rung's errors on the confirming split.
+"""
 
+from statistics import median
+from typing import Any, NamedTuple
+
+import moocore
 import numpy as np
 import pandas as pd
 import typer
-from numpy.typing import NDArray
 
-from benchmarks.stubs import stub_score, stub_settings
-from benchmarks.train_grids import GRIDS, members
-from nas.sampling.proposals import Proposer
+from benchmarks.stubs import simulate, stub_ladder, stub_score, stub_settings
+from benchmarks.train_grids import GRIDS, RUNGS, members
+from nas.models.model import Model
 from nas.stats.fronts import hypervolume, is_front
-from nas.storage.studies.location import Location
-from nas.storage.studies.records import Record, TimingRecord, Trial
-from nas.storage.studies.snapshot import Study
+from nas.storage.studies.settings import Limits
 from nas.timing.setup import Timing
 from nas.training.evaluation import Outcome
-from search_spaces.space import Space, load_space
+from search_spaces.space import load_space
 
 TRIALS = 40
-OTHERS = ("tpe", "nsga2", "gp", "random", "cheap random")
-SEEN, SCORED = ["first_error", "latency", "params"], ["second_error", "latency", "params"]
-Curve = list[tuple[float, float]]
+COSTS, TOP = ["latency", "params"], len(RUNGS) - 1
+ALL_RUNGS = tuple(range(len(RUNGS)))
 
 
-def read_grid(grid: str, space: Space) -> pd.DataFrame:
-    errors, latencies = (
-        pd.read_csv(GRIDS / f"{grid}-{name}.csv", dtype={"key": str}, index_col="key")
-        for name in ("errors", "latencies")
-    )
-    costs = pd.DataFrame.from_dict({each.key: each.costs._asdict() for each in members(space)}, orient="index")
-    return errors.join(costs).assign(latency=latencies.ratio * latencies.reference_ms.median())
+class Result(NamedTuple):
+    seconds: float
+    volume: float
+    """As a share of what training the whole grid in full gives."""
 
 
-def choices(sampler: str, seed: int, space: Space, table: pd.DataFrame) -> Iterator[str]:
-    """The keys that a sampler trains, in order, through the same code as in a search."""
-    if sampler == "cheap random":
-        yield from table.index[np.argsort(np.random.default_rng(seed).exponential(size=len(table)) * table.macs)]
-        return
-    settings = stub_settings(space, sampler=sampler, seed=seed)
-    proposer = Proposer(settings)
-    trials: list[Trial] = []
-    records: list[Record] = []
-    while len(trials) < len(table):
-        trial = proposer.propose(Study(Location("replay"), settings, trials, records), settings.setup)
-        key = trial.candidate.key
-        error, seconds, latency = (table[column][key] for column in ("first_error", "seconds", "latency"))
-        outcome = Outcome(score=stub_score(error), train_seconds=seconds)
-        trials.append(Trial(trial.number, "complete", trial.candidate, outcome, trial.params, trial.sampler_notes))
-        records.append(TimingRecord(key=key, setup=settings.setup, timing=Timing(ratio=latency, reference_ms=1)))
-        yield key
+class Grid:
+    def __init__(self) -> None:
+        self.space = load_space(GRIDS / "grid.toml")
+        errors, latencies = (
+            pd.read_csv(GRIDS / f"{name}.csv", dtype={"key": str}, index_col="key") for name in ("errors", "latencies")
+        )
+        costs = pd.DataFrame.from_dict({each.key: each.costs._asdict() for each in members(self.space)}, orient="index")
+        self.table = errors.join(costs).assign(latency=latencies.ratio * latencies.reference_ms.median())
+        self._whole = self._volume(self.table)
+
+    def search(self, seed: int, trials: int, rungs: tuple[int, ...], **settings: Any) -> list[pd.DataFrame]:
+        """The networks that it trains at each of the grid's rungs, through the same code as a real search."""
+
+        def outcome_of(model: Model, rung: int) -> Outcome:
+            return Outcome(score=stub_score(self.table[f"error{rungs[rung]}"][model.key]))
+
+        def timing_of(model: Model) -> Timing:
+            return Timing(ratio=self.table.latency[model.key], reference_ms=1)
+
+        ladder = stub_ladder(*(RUNGS[rung] // RUNGS[0] for rung in rungs))
+        study = simulate(stub_settings(self.space, seed=seed, **ladder, **settings), trials, outcome_of, timing_of)
+        keys = {rung: [point.key for point in study.points_at(place)] for place, rung in enumerate(rungs)}
+        return [self.table.loc[keys.get(rung, [])] for rung in ALL_RUNGS]
+
+    def halve(self, seed: int, trials: int, factor: int) -> list[pd.DataFrame]:
+        """Random search with successive halving, by Pareto rank and then by error."""
+        trained = [self.table.sample(trials, random_state=seed)]
+        for rung in ALL_RUNGS[:-1]:
+            values = trained[-1][[f"error{rung}", *COSTS]].to_numpy()
+            order = np.lexsort((values[:, 0], moocore.pareto_rank(values)))
+            trained.append(trained[-1].iloc[order[: -(-len(order) // factor)]])
+        return trained
+
+    def result(self, searches: list[list[pd.DataFrame]]) -> Result:
+        """The medians."""
+        seconds = (sum(rows[f"seconds{rung}"].sum() for rung, rows in enumerate(each)) for each in searches)
+        return Result(median(seconds), median(self._volume(each[TOP]) for each in searches) / self._whole)
+
+    def _volume(self, rows: pd.DataFrame) -> float:
+        scored = ["confirmed", *COSTS]
+        front = rows[is_front(rows[[f"error{TOP}", *COSTS]].to_numpy())]
+        return hypervolume(front[scored].to_numpy(), np.asarray(self.table[scored].max() * [1.02, 1.1, 1.1]))
 
 
-def reference_point(table: pd.DataFrame) -> NDArray[np.float64]:
-    """The grid's worst in each objective, and a bit."""
-    return np.asarray(table[SCORED].max() * [1.02, 1.1, 1.1])
+def seconds_to(results: list[Result], volume: float) -> float:
+    """Between the two sizes of search that lie on either side of `volume`. Infinite if none reaches it."""
+    volumes = np.maximum.accumulate([each.volume for each in results])
+    return float(np.interp(volume, volumes, [each.seconds for each in results], right=np.inf))
 
 
-def oracle(table: pd.DataFrame) -> Iterator[str]:
-    """A yardstick, not a sampler: it knows every first-seed error, and takes the most hypervolume per second."""
-    values, reference, chosen = table[SEEN].to_numpy(), reference_point(table), list[int]()
-    while left := [row for row in range(len(table)) if row not in chosen]:
-        volumes = np.array([hypervolume(values[[*chosen, row]], reference) for row in left])
-        gains = (volumes - hypervolume(values[chosen], reference)) / table.seconds.to_numpy()[left]
-        chosen.append(left[int(np.argmax(gains))])
-        yield table.index[chosen[-1]]
+def main(seeds: int = 10, gp_seeds: int = 3, max_macs: float = 5e6) -> None:
+    grid = Grid()
 
+    def show(name: str, searches: list[list[pd.DataFrame]]) -> Result:
+        result = grid.result(searches)
+        print(f"{name:<36}{result.seconds:8.0f} s{result.volume:8.3f}", flush=True)
+        return result
 
-def progress(keys: Iterator[str], table: pd.DataFrame) -> Iterator[tuple[float, float]]:
-    """Seconds of training and hypervolume after each trial."""
-    reference, trained = reference_point(table), []
-    for key in keys:
-        trained.append(key)
-        rows = table.loc[trained]
-        front = rows[is_front(rows[SEEN].to_numpy())]
-        yield rows.seconds.sum(), hypervolume(front[SCORED].to_numpy(), reference)
+    def replay(sampler: str, trials: int, rungs: tuple[int, ...]) -> Result:
+        count = gp_seeds if sampler == "gp" else seeds
+        searches = [grid.search(seed, trials, rungs, sampler=sampler) for seed in range(count)]
+        return show(f"{sampler}, {trials} trials, {'ladder' if len(rungs) > 1 else 'all in full'}", searches)
 
-
-def seconds_to(curve: Curve, target: float) -> float:
-    return next((seconds for seconds, volume in curve if volume >= target), np.inf)
-
-
-def main(
-    grid: str, seeds: int = 20, gp_seeds: int = 5, skip: Annotated[list[str] | None, typer.Option()] = None
-) -> None:
-    space = load_space(GRIDS / f"{grid}.toml")
-    table = read_grid(grid, space)
-    curves = {
-        sampler: [
-            list(islice(progress(choices(sampler, seed, space, table), table), TRIALS))
-            for seed in range(gp_seeds if sampler == "gp" else seeds)
+    ladders = {trials: replay("front", trials, ALL_RUNGS) for trials in (20, 30, TRIALS, 60, 90)}
+    full = replay("front", TRIALS, (TOP,))
+    halvings = [
+        [
+            show(f"halving by {k}, {n} trials", [grid.halve(seed, n, k) for seed in range(seeds)])
+            for n in (40, 70, 100, 144)
         ]
-        for sampler in OTHERS
-        if sampler not in (skip or ())
-    }
-    ends = {sampler: np.median([curve[-1] for curve in runs], axis=0) for sampler, runs in curves.items()}
-    best = max(ends, key=lambda sampler: ends[sampler][1])
-    budget, target = ends[best]
-    curves["oracle"] = [list(progress(oracle(table), table))]
-    ours = (progress(choices("front", seed, space, table), table) for seed in range(seeds))
-    curves["front"] = [[*islice(run, TRIALS), *takewhile(lambda point: point[0] <= budget, run)] for run in ours]
-
-    *_, (_, whole) = progress(iter(table.index), table)
-    print(f"{len(table)} networks. Hypervolumes are shares of that of training them all. Medians over seeds.")
-    print(f"{'sampler':<14}{'hypervolume at 40':>19}{'seconds at 40':>15}{'seconds to target':>19}{'at half time':>14}")
-    for sampler, runs in curves.items():
-        seconds, volume = np.median([curve[TRIALS - 1] for curve in runs], axis=0)
-        reached = np.median([seconds_to(curve, target) for curve in runs])
-        halfway = np.median([[v for s, v in curve if s <= budget / 2][-1] for curve in runs])
-        print(f"{sampler:<14}{volume / whole:>19.3f}{seconds:>15.1f}{reached:>19.1f}{halfway / whole:>14.3f}")
-    print(
-        f"The target is {best}'s {target / whole:.3f}. front needs {reached / budget:.2f} of its {budget:.1f} seconds."
+        for k in (2, 3, 4)
+    ]
+    best = max(
+        (replay(name, TRIALS, (TOP,)) for name in ("random", "nsga2", "tpe", "gp")), key=lambda each: each.volume
     )
+    ours, needed = ladders[TRIALS], seconds_to(list(ladders.values()), best.volume)
+    print(
+        f"The ladder: {ours.volume / full.volume:.1%} of the volume, for {ours.seconds / full.seconds:.2f} of the time."
+    )
+    print(f"To reach Optuna's best, {best.volume:.3f}: {needed:.0f} s, or {needed / best.seconds:.2f} of its training.")
+    for volume in (ours.volume, best.volume):
+        halving = min(seconds_to(results, volume) for results in halvings)
+        print(f"For {volume:.3f}: halving {halving:.0f} s, ladder {seconds_to(list(ladders.values()), volume):.0f} s.")
+    for sampler in ("front", "tpe"):
+        searches = (
+            grid.search(seed, 15, (TOP,), sampler=sampler, limits=Limits(macs=max_macs)) for seed in range(seeds)
+        )
+        error = np.mean([each[TOP][f"error{TOP}"].min() for each in searches])
+        print(
+            f"Under --max-macs {max_macs:,.0f}, the best of 15 trials of {sampler} has {error:.2f}% error on average."
+        )
 
 
 if __name__ == "__main__":

@@ -11,10 +11,11 @@ import typer
 from benchmarks.tables import add_row, has_row
 from nas.data.description import DataSource
 from nas.data.loading import load_data
-from nas.storage.studies.settings import CPU_IMAGES, Budget
+from nas.storage.studies.settings import Budget
 from nas.system.progress import SILENT
 from nas.training.runner import Runner
 from nas.workers.trial_data import TrialData
+from nas.workflows.searching.budgets import CPU_IMAGES
 from search_spaces.costs import count_costs
 from search_spaces.presets import resolve_architecture
 from search_spaces.space import load_space
@@ -35,11 +36,14 @@ def train(budget: str, data_dir: Path | None = None, seeds: int = 6, path: bool 
     data = load_data(DataSource().changed(data_dir=data_dir))
     splits = data.search_splits()
     chosen = Budget.of(
-        data.info, len(splits.fit), half_resolution=True, images=CPU_IMAGES * (4 if budget == "long" else 1)
+        data.info,
+        len(splits.fit),
+        half_resolution=True,
+        epochs=CPU_IMAGES * (4 if budget == "long" else 1) / len(splits.fit),
     )
     if budget == "plain":
         chosen = chosen.model_copy(update={"recipe": chosen.recipe.model_copy(update=PLAIN_MUON)})
-    trials, runner = TrialData(data.info, splits, chosen), Runner(torch.device("cpu"))
+    trials, runner = TrialData(data.info, splits, [chosen]), Runner(torch.device("cpu"))
     pins = {pin.twin_key: pin for pin in map(resolve_architecture, PINS)}
     on_path = [pins.get(each.twin_key) or resolve_architecture(each) for each, _ in load_space("connectivity").path()]
     for seed in range(seeds):

@@ -1,7 +1,9 @@
 """Studies without training, for measuring and testing everything around it. Their errors are made up."""
 
+import base64
 import math
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from random import Random
 from typing import Any
@@ -13,10 +15,11 @@ from nas.data.description import DataInfo, DataSource
 from nas.data.images import Images
 from nas.data.splits import SearchSplits
 from nas.models.model import Model
+from nas.sampling.promotion import due_promotions
 from nas.sampling.proposals import Proposer
 from nas.stats.scores import Score
 from nas.storage.studies.location import Location
-from nas.storage.studies.records import TimingRecord
+from nas.storage.studies.records import PromotionRecord, TimingRecord
 from nas.storage.studies.settings import Budget, Limits, StudySettings
 from nas.storage.studies.snapshot import Study
 from nas.timing.setup import Setup, Timing
@@ -28,6 +31,7 @@ from search_spaces.presets import resolve_architecture
 from search_spaces.space import Space
 
 SETUP = Setup(hardware="stub", batch=100)
+_NO_MISTAKES = base64.b64encode(bytes(625)).decode()
 STUB_DATA = DataInfo(
     name="stub", classes=tuple("0123456789"), image_size=32, images=1, fingerprint="", flips=False, balanced=False
 )
@@ -53,7 +57,7 @@ def stub_settings(space: Space, **changes: Any) -> StudySettings:
 
 
 def stub_score(error: float) -> Score:
-    return Score(error=error, loss=0, counts=(8,), balanced=False, mistakes="AA==")
+    return Score(error=error, loss=0, counts=(5000,), balanced=False, mistakes=_NO_MISTAKES)
 
 
 class StubRunner(Runner):
@@ -77,7 +81,7 @@ class StubRunner(Runner):
 
 def stub_data(settings: StudySettings) -> TrialData:
     none = Images.ungrouped(np.zeros((0, 32, 32, 3), np.uint8), np.zeros(0, np.int64), np.zeros(0, np.int64))
-    return TrialData(settings.data, SearchSplits(none, none, none), settings.budget)
+    return TrialData(settings.data, SearchSplits(none, none, none), settings.ladder)
 
 
 class StubTimer:
@@ -92,14 +96,29 @@ class StubTimer:
         return list(map(self.time, models))
 
 
-def simulate(settings: StudySettings, trials: int) -> Study:
-    """A study in memory, of this many stubbed trials."""
+def stub_ladder(*steps: int) -> dict[str, Any]:
+    """The settings of rungs of so many steps, which are also their epochs."""
+    recipes = [RECIPES["fast"].model_copy(update={"epochs": count}) for count in steps]
+    first, *higher = (Budget(recipe=r, steps=int(r.epochs), epochs=r.epochs, half_resolution=False) for r in recipes)
+    return {"budget": first, "higher_rungs": tuple(higher)}
+
+
+def simulate(
+    settings: StudySettings,
+    trials: int,
+    outcome_of: Callable[[Model, int], Outcome] | None = None,
+    timing_of: Callable[[Model], Timing] | None = None,
+) -> Study:
+    """A study in memory, as one worker would run it. `outcome_of` gets a model and a rung."""
     study, proposer = Study(Location("simulated"), settings, [], []), Proposer(settings)
+    outcome_of = outcome_of or (lambda model, rung: StubRunner().outcome(model, settings.seed + 1000 * rung))
     for _ in range(trials):
-        trial = proposer.propose(study, settings.setup)
+        trial = proposer.propose(study, settings.setup, trials)
         model = settings.model(trial.candidate.architecture)
-        outcome = StubRunner().outcome(model, settings.seed)
-        timing = TimingRecord(key=trial.candidate.key, setup=settings.setup, timing=StubTimer().time(model))
-        attempts = [*study.attempts, replace(trial, state="complete", outcome=outcome)]
+        timing = TimingRecord(key=model.key, setup=settings.setup, timing=(timing_of or StubTimer().time)(model))
+        attempts = [*study.attempts, replace(trial, state="complete", outcome=outcome_of(model, 0))]
         study = replace(study, attempts=attempts, records=[*study.records, timing])
+        while point := next(due_promotions(study, (), len(attempts) / trials), None):
+            outcome = outcome_of(settings.model(point.architecture), rung := point.rung + 1)
+            study = replace(study, records=[*study.records, PromotionRecord(key=point.key, rung=rung, outcome=outcome)])
     return study

@@ -38,7 +38,10 @@ def main(data_dir: Path | None = None, timing: bool = False, share: str = "0/1")
     torch.set_num_threads(1)
     data, cpu = load_data(DataSource().changed(data_dir=data_dir)), torch.device("cpu")
     splits, (first, step) = data.search_splits(), map(int, share.split("/"))
-    budgets = [Budget.of(data.info, len(splits.fit), half_resolution=False, images=images) for images in RUNGS]
+    budgets = [
+        Budget.of(data.info, len(splits.fit), half_resolution=False, epochs=images / len(splits.fit))
+        for images in RUNGS
+    ]
     runner, timer = Runner(cpu), Timer(TorchRuntime(cpu), 100, CIFAR_SHAPE)
     table = GRIDS / ("latencies.csv" if timing else "errors.csv")
     for candidate in members(load_space(GRIDS / "grid.toml"))[first::step]:

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 from nas.cli.display import print_table, say
 from nas.reporting.panels.retrained import own_latencies
-from nas.reporting.panels.verdicts import judge_pins
+from nas.reporting.panels.verdicts import judge_pins, recommendation_text
 from nas.reporting.tables import class_rows, difference_rows, error_rows, front_rows
-from nas.storage.studies.points import pick
+from nas.sampling.rivals import pick
 from nas.storage.studies.snapshot import Study
 from nas.system.wording import milliseconds
 from nas.timing.setup import Setup
@@ -25,18 +25,19 @@ def show_search(result: "SearchResult") -> None:
         say(f"The search ends at {len(study.trials)} trials. {result.ended_early}")
     if study.front:
         print_table(
-            f"The front: short-run validation errors on {study.settings.data.label}; latency on {study.setup.label}",
+            f"The front: validation errors after {study.settings.ladder[study.front[0].rung].length} on "
+            f"{study.settings.data.label}; latency on {study.setup.label}",
             front_rows(study),
         )
     else:
         say("There is no front: no trial is both within the limits and better than guessing.")
     for verdict in judge_pins(study):
-        say(verdict.text)
+        say(f"{verdict.kind.capitalize()}: {verdict.text}")
     say()
     _show_path("Report", result.report)
-    if study.front:
-        knee = pick(study.front, study.settings.objectives, "knee")
-        say(f"Retrain the knee of the front, {knee.name}: {study.location.retrain_command(knee.trial.number)}")
+    if text := recommendation_text(study):
+        say(text)
+        say(f"Retrain it: {study.location.retrain_command(pick(study, 'recommended').trial.number)}")
 
 
 def show_retraining(done: "Retraining") -> None:

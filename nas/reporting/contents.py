@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from nas.reporting.panels.effects import Effect, find_effects, hypervolume_progress
 from nas.reporting.panels.pareto import View, make_views
-from nas.reporting.panels.verdicts import Verdict, judge_pins
+from nas.reporting.panels.verdicts import Verdict, judge_pins, recommendation_text
 from nas.reporting.tables import Row, class_rows, note_on
+from nas.sampling.rivals import pick
 from nas.storage.runs.result import RunResult
-from nas.storage.studies.points import Point, pick
+from nas.storage.studies.points import Point
 from nas.storage.studies.snapshot import Study
 from nas.system.wording import counted, milliseconds, short_count
 from search_spaces.architecture import Block
@@ -41,6 +42,7 @@ class TrialDetail:
     pinned: bool
     on_front: bool
     error: float | None
+    epochs: float
     latency: float | None
     params: int
     macs: int
@@ -56,6 +58,8 @@ class TrialDetail:
 @dataclass(frozen=True)
 class Report:
     name: str
+    recommendation: str | None
+    command: str | None
     verdicts: list[Verdict]
     facts: dict[str, str]
     views: list[View]
@@ -71,9 +75,11 @@ def make_report(study: Study) -> Report:
     best_runs = {
         run.key: run for run in sorted(study.runs, key=lambda run: (run.split == "test", run.epochs, -run.seed))
     }
-    shown = pick(study.front, study.settings.objectives, "knee") if front else next(iter(study.points), None)
+    shown = pick(study, "recommended") if front else next(iter(study.points), None)
     return Report(
         name=study.location.name,
+        recommendation=recommendation_text(study),
+        command=study.location.retrain_command(shown.trial.number) if shown and front else None,
         verdicts=judge_pins(study),
         facts=_facts(study),
         views=make_views(study),
@@ -93,7 +99,7 @@ def _facts(study: Study) -> dict[str, str]:
     failures = [outcome.failure for outcome in latest if outcome.failure]
     return {
         "Data": settings.data.label + "; errors are means over the classes" * settings.data.balanced,
-        "Budget": f"{settings.budget.label}, recipe {settings.budget.recipe.name}",
+        "Budget": f"{'; then '.join(budget.label for budget in settings.ladder)}, recipe {settings.budget.recipe.name}",
         "Trained on": "; ".join(devices) or "nothing yet",
         "Latency": f"{study.setup.label}, float32, at full size",
         "Space": f"{settings.space.name}, sampler {settings.sampler}",
@@ -108,7 +114,7 @@ def _facts(study: Study) -> dict[str, str]:
 def _detail(study: Study, point: Point, on_front: bool, run: RunResult | None) -> TrialDetail:
     trial, costs = point.trial, point.trial.candidate.costs
     figures = [
-        point.error is not None and f"{point.error:.2f}% short-run error",
+        point.error is not None and f"{point.error:.2f}% error after {study.settings.ladder[point.rung].length}",
         point.latency and f"{milliseconds(point.latency)} ms",
         f"{costs.params:,} parameters",
         f"{short_count(costs.macs)} MACs",
@@ -122,14 +128,15 @@ def _detail(study: Study, point: Point, on_front: bool, run: RunResult | None) -
         pinned=point.pinned,
         on_front=on_front,
         error=point.error,
+        epochs=round(study.settings.ladder[point.rung].epochs, 2),
         latency=point.latency,
         params=costs.params,
         macs=costs.macs,
-        train_seconds=trial.outcome.train_seconds if trial.outcome else None,
+        train_seconds=study.train_seconds(point),
         note=note_on(study, point),
         costs=" · ".join(str(figure) for figure in figures if figure),
         blocks=[BlockDetail(block.sources, _caption(block)) for block in trial.candidate.architecture.blocks],
-        curve=trial.outcome.curve if trial.outcome else (),
+        curve=point.outcome.curve if point.outcome else (),
         command=study.location.retrain_command(trial.number),
         run=_run_detail(run) if run else None,
     )

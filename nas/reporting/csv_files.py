@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from nas.reporting.panels.retrained import Retrained
-from nas.reporting.panels.verdicts import confirmed_scores
+from nas.reporting.panels.verdicts import Verdict, judge_pins
 from nas.reporting.tables import note_on
 from nas.stats.comparison import Difference
 from nas.storage.runs.result import RunResult
@@ -19,12 +19,15 @@ from nas.system.files import write_whole
 from nas.timing.setup import Setup
 from search_spaces.wiring import count_links
 
+_VERDICT_COLUMNS = ["pin", "verdict", "rival", "speed", "difference", "bound", "epochs", "seeds"]
+
 
 def write_trials(study: Study) -> Path:
-    front, confirmed, settings = set(study.front), confirmed_scores(study), study.settings
+    front, settings = set(study.front), study.settings
+    confirmed = list(map(study.confirmed_scores, range(len(settings.ladder))))
 
     def row(point: Point) -> dict[str, Any]:
-        trial, outcome, seeds = point.trial, point.trial.outcome, confirmed.get(point.key, {}).values()
+        trial, outcome, seeds = point.trial, point.outcome, confirmed[point.rung].get(point.key, {}).values()
         architecture, costs = trial.candidate.architecture, trial.candidate.costs
         return {
             "trial": trial.number,
@@ -35,7 +38,7 @@ def write_trials(study: Study) -> Path:
             "latency_ms": point.latency,
             "params": costs.params,
             "macs": costs.macs,
-            "train_seconds": outcome and outcome.train_seconds,
+            "train_seconds": study.train_seconds(point),
             "on_front": point in front,
             "val_loss": outcome and outcome.score and outcome.score.loss,
             "confirmed_error": round(mean(score.error for score in seeds), 4) if seeds else None,
@@ -45,13 +48,32 @@ def write_trials(study: Study) -> Path:
             "note": note_on(study, point),
             "key": point.key,
             "data": settings.data.label,
-            "budget": settings.budget.label,
+            "budget": settings.ladder[point.rung].label,
             "latency_setup": study.setup.label,
+            "epochs": settings.ladder[point.rung].epochs,
         }
 
     study.location.claim_folder()
     write_whole(path := study.location.table, _as_csv([row(point) for point in study.points]))
     return path
+
+
+def write_verdicts(study: Study) -> Path:
+    def row(verdict: Verdict) -> list[Any]:
+        judged = (
+            verdict.pin,
+            verdict.kind,
+            verdict.rival and verdict.rival.name,
+            verdict.speed and round(verdict.speed, 4),
+        )
+        if not (evidence := verdict.evidence):
+            return [*judged, None, None, None, 0]
+        gap = evidence.difference
+        return [*judged, round(gap.mean, 4), round(gap.high or 0, 4), evidence.epochs, gap.seeds]
+
+    study.location.claim_folder()
+    write_whole(study.location.verdicts, _as_csv(list(map(row, judge_pins(study))), _VERDICT_COLUMNS))
+    return study.location.verdicts
 
 
 def write_comparison(group: Sequence[Retrained], wanted: Path) -> Path:
@@ -72,9 +94,9 @@ def _comparison_row(network: Retrained, base: RunResult | None, gap: Difference 
     return {
         "name": run.name,
         "seeds": len(network.runs),
-        **_interval("test_error" if run.split == "test" else "val_error", network.error, network.margin),
+        **_interval("test_error" if run.split == "test" else "val_error", network.error, *_around(network)),
         "compared_with": base and base.name,
-        **_interval("difference", gap.mean if gap else None, gap.margin if gap else None),
+        **_interval("difference", *((gap.mean, gap.low, gap.high) if gap else (None,) * 3)),
         "beyond_noise": gap.is_clear if gap else None,
         "latency_ms": network.latency and round(network.latency, 4),
         "latency_setup": setup.label,
@@ -84,16 +106,19 @@ def _comparison_row(network: Retrained, base: RunResult | None, gap: Difference 
     }
 
 
-def _interval(column: str, centre: float | None, margin: float | None) -> dict[str, float | None]:
-    low = high = None
-    if centre is not None and margin is not None:
-        low, high = round(centre - margin, 4), round(centre + margin, 4)
-    return {column: None if centre is None else round(centre, 4), f"{column}_low": low, f"{column}_high": high}
+def _around(network: Retrained) -> tuple[float | None, float | None]:
+    margin = network.margin
+    return (None, None) if margin is None else (max(0, network.error - margin), min(100, network.error + margin))
 
 
-def _as_csv(rows: list[dict[str, Any]]) -> str:
+def _interval(column: str, *values: float | None) -> dict[str, float | None]:
+    """The centre, and its lower and upper limits."""
+    return {column + end: value and round(value, 4) for end, value in zip(("", "_low", "_high"), values, strict=True)}
+
+
+def _as_csv(rows: Sequence[Any], columns: list[str] | None = None) -> str:
     def as_text(cell: Any) -> Any:
         """A spreadsheet runs a cell that starts like a formula."""
         return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
-    return pd.DataFrame(rows).map(as_text).to_csv(index=False, lineterminator="\n")
+    return pd.DataFrame(rows, columns=columns).map(as_text).to_csv(index=False, lineterminator="\n")

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from nas.reporting.contents import make_report
-from nas.reporting.csv_files import write_trials
+from nas.reporting.csv_files import write_trials, write_verdicts
 from nas.reporting.page import render
 from nas.storage.studies.snapshot import Study
 from nas.storage.studies.store import open_study
@@ -18,6 +18,7 @@ def write_report(study: str | None = None, *, storage: str | None = None) -> Pat
     with open_study(study, storage) as opened:
         snapshot = opened.read()
     try:
+        write_verdicts(snapshot)
         write_trials(snapshot)
     finally:  # A table that is open in a spreadsheet is no reason to go without the report.
         path = _write_page(snapshot)
@@ -27,6 +28,7 @@ def write_report(study: str | None = None, *, storage: str | None = None) -> Pat
 def write_outputs(study: Study, progress: Progress = SILENT) -> Path | None:
     """Write the table and the report after other work. Gives the report's path, if it could be written."""
     try_writing(study.location.table, partial(write_trials, study), progress)
+    try_writing(study.location.verdicts, partial(write_verdicts, study), progress)
     return try_writing(study.location.report, partial(_write_page, study), progress)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from nas.reporting.panels.retrained import Retrained
 from nas.storage.runs.result import RunResult
-from nas.storage.studies.points import Point, front_of
+from nas.storage.studies.points import Point
 from nas.storage.studies.snapshot import Study
 from nas.system.wording import milliseconds, short_count
 from nas.timing.setup import Setup
@@ -14,21 +14,22 @@ Row = dict[str, str]
 
 def note_on(study: Study, point: Point) -> str:
     """The reason for a failure, or for being kept off the front."""
-    return (point.trial.outcome and point.trial.outcome.failure) or study.exclusion(point) or ""
+    above = study.promotions.get((point.key, point.rung + 1))
+    failure = (point.outcome and point.outcome.failure) or (above and f"at the next rung: {above.outcome.failure}")
+    return failure or study.exclusion(point) or ""
 
 
-def describe_point(point: Point) -> str:
-    start = f"Trial {point.trial.number}, {point.name}:"
+def describe_point(study: Study, point: Point) -> str:
+    rung = f", promoted to {study.settings.ladder[point.rung].length}" * bool(point.rung)
+    start = f"Trial {point.trial.number}, {point.name}{rung}:"
     if point.error is None:
-        return f"{start} failed, {point.trial.outcome and point.trial.outcome.failure}"
+        return f"{start} failed, {point.outcome and point.outcome.failure}"
     latency = f"{milliseconds(point.latency)} ms, " if point.latency else ""
     return f"{start} {point.error:.2f}% error, {latency}{short_count(point.trial.candidate.costs.params)} parameters"
 
 
 def front_rows(study: Study, setup: Setup | None = None) -> list[Row]:
-    front = study.front
-    if setup:
-        front = front_of([p for p in study.points_in(setup) if not study.exclusion(p)], study.settings.objectives)
+    front = study.highest_front(setup) if setup else study.front
     return [
         {
             "trial": str(point.trial.number),
@@ -65,7 +66,7 @@ def difference_rows(group: Sequence[Retrained], latencies: Mapping[str, float]) 
             "name": each.first.name,
             "against": base.name,
             "speed": speed(each.first.key, base.key),
-            "error, points": f"{gap.mean:+.2f}{_plus_minus(gap.margin)}",
+            "error, points": f"{gap.mean:+.2f}" + ("" if gap.low is None else f" ({gap.low:+.2f} to {gap.high:+.2f})"),
             "beyond noise": "yes" if gap.is_clear else "can't tell",
         }
         for each in group

@@ -70,14 +70,17 @@ class Proposer:
         """Refuse pins and interpolations that the images are too small for. Working them out is the check."""
         _ = self.opening
 
-    def propose(self, study: Study, setup: Setup) -> Trial:
-        """A trial that the study lacks, not yet stored. `setup` is that of the worker who asks."""
+    def propose(self, study: Study, setup: Setup, trials: float = math.inf) -> Trial:
+        """A trial that the study lacks, not yet stored. `setup` is that of the worker who asks.
+
+        A pin that breaks a limit is of no use to who set it, and so takes one of the last of the `trials` places.
+        """
         taken, number = {trial.candidate.key for trial in study.attempts}, len(study.attempts)
-        rejected = {trial.candidate.key for trial in study.attempts} - {t.candidate.key for t in study.trials}
-        for proposal in self.opening:
-            key = proposal.candidate.key
-            if key not in taken or (key in rejected and proposal.candidate.architecture in self._settings.pins):
-                return Trial(number, "running", proposal.candidate, params=proposal.params)
+        late = self.late_pins(study)
+        early = [proposal for proposal in self._due_opening(study) if not self._breaks_limit(study, proposal)]
+        if first := early if len(study.trials) + len(late) < trials else late:
+            return Trial(number, "running", first[0].candidate, params=first[0].params)
+        taken |= {proposal.candidate.key for proposal in late}
         random = Random(f"{self._settings.seed} {number}")
         latencies = study.latencies.get(setup, {})
         with threadpool_limits(1):  # Other workers may be training on the other cores.
@@ -88,6 +91,23 @@ class Proposer:
                 model = TimeModel([(proposal, latencies[proposal.candidate.key]) for proposal in timed])
             proposal = self.nearest_allowed(params, taken, random, model)
         return Trial(number, "running", _named(proposal.candidate), params=proposal.params, sampler_notes=notes)
+
+    def late_pins(self, study: Study) -> list[Proposal]:
+        return [proposal for proposal in self._due_opening(study) if self._breaks_limit(study, proposal)]
+
+    def _due_opening(self, study: Study) -> list[Proposal]:
+        """A network that was turned away for its latency is due again once it has been pinned."""
+        tried, trained = ({trial.candidate.key for trial in trials} for trials in (study.attempts, study.trials))
+        pins = {pin.key for pin in self._settings.pins} - trained
+        due = (each for each in self.opening if each.candidate.key in pins or each.candidate.key not in tried)
+        return list({each.candidate.key: each for each in reversed(list(due))}.values())[::-1]
+
+    def _breaks_limit(self, study: Study, proposal: Proposal) -> bool:
+        latency = study.latencies.get(self._settings.setup, {}).get(proposal.candidate.key)
+        is_pin = any(pin.key == proposal.candidate.key for pin in self._settings.pins)
+        return is_pin and bool(
+            self._settings.limits.excess(objective_values(proposal.candidate.costs, latency=latency))
+        )
 
     def nearest_allowed(
         self, params: Params, taken: set[str], random: Random, latency: TimeModel | None = None
@@ -152,10 +172,13 @@ class Proposer:
 
     def _ask(self, study: Study, latencies: dict[str, float], random: Random) -> tuple[Params, dict[str, Any]]:
         with quiet_optuna(), warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+            later: dict[str, list[float]] = {}
+            for point in (p for rung in range(1, len(self._settings.ladder)) for p in study.points_at(rung)):
+                later.setdefault(point.key, []).extend([] if point.error is None else [point.error])
             sampler = self._sampler(random.getrandbits(31))
             memory = optuna.create_study(sampler=sampler, directions=["minimize"] * len(self._settings.objectives))
             for trial in study.attempts if self._settings.sampler != "random" else ():
-                frozen = self._as_optuna(trial, latencies.get(trial.candidate.key))
+                frozen = self._as_optuna(trial, latencies.get(key := trial.candidate.key), later.get(key, []))
                 usable = trial.params and math.inf not in (frozen.values or ())
                 if usable or sampler is self._front_sampler:
                     memory.add_trial(frozen)
@@ -176,14 +199,14 @@ class Proposer:
             case "random":
                 return optuna.samplers.RandomSampler(seed=seed)
 
-    def _as_optuna(self, trial: Trial, latency: float | None) -> FrozenTrial:
+    def _as_optuna(self, trial: Trial, latency: float | None, later_errors: list[float]) -> FrozenTrial:
         costs, outcome = trial.candidate.costs, trial.outcome
         attributes: dict[str, Any] = {"candidate": self._remember(trial)[1], "latency_ms": latency}
         values = None
         if outcome and outcome.score:
             known = objective_values(costs, outcome.score.error, latency)
             values = [math.inf if (value := known[name]) is None else value for name in self._settings.objectives]
-            attributes["train_seconds"] = outcome.train_seconds
+            attributes["later_errors"] = later_errors
             if self._settings.sampler != "front":  # The front is judged on a log scale of costs, so tell them that.
                 values[1:] = map(math.log, values[1:])
         return create_trial(

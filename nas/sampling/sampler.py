@@ -1,4 +1,4 @@
-"""The default sampler: of many candidates, the one that promises the most hypervolume per second of training.
+"""The default sampler: of many candidates, the one whose expected gain is highest for its cost.
 
 Parameters and MACs are known before training, and latency is cheap to model. Only the error is uncertain.
 """
@@ -27,8 +27,8 @@ _GENERATIONS = 2
 class FrontSampler(optuna.samplers.BaseSampler):
     """For studies whose values follow `objectives`, with the error first and in percent.
 
-    A trial may carry the user attributes `train_seconds`, `latency_ms`, and `candidate` (as JSON), which
-    lets a pin from outside the space teach the model too.
+    A trial may carry the user attributes `later_errors` (from higher rungs), `latency_ms`, and `candidate`
+    (as JSON), which lets a pin from outside the space teach the model too.
     """
 
     def __init__(
@@ -93,7 +93,5 @@ class FrontSampler(optuna.samplers.BaseSampler):
             proposal = self._candidates.proposal(trial.params)
         values = dict(zip(self._objectives, trial.values or (), strict=False))
         latency = trial.user_attrs.get("latency_ms", values.get("latency"))
-        seconds = trial.user_attrs.get("train_seconds")
-        return proposal and Observation(
-            proposal, trial.state, values.get("error"), latency if latency != math.inf else None, seconds
-        )
+        errors = (values["error"], *trial.user_attrs.get("later_errors", ())) if values else ()
+        return proposal and Observation(proposal, trial.state, errors, latency if latency != math.inf else None)

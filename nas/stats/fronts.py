@@ -12,6 +12,11 @@ def is_front(values: NDArray[np.float64]) -> NDArray[np.bool_]:
     return np.asarray(moocore.is_nondominated(values, keep_weakly=True))
 
 
+def useless_above(best_error: float) -> float:
+    """No one would choose a network with over twice the best error, and 10 points more, however cheap it is."""
+    return max(2 * best_error, best_error + 10)
+
+
 def log_costs(values: NDArray[np.float64]) -> NDArray[np.float64]:
     """With the costs on a log scale, where halving one is worth the same anywhere."""
     return np.column_stack([values[:, 0], np.log(values[:, 1:])])

@@ -19,7 +19,9 @@ def _with_runtime(key: str, fields: Fields) -> Fields:
 
 
 def _study_1_to_2(fields: Fields) -> Fields:
-    return _with_runtime("setup", fields)
+    # Format 1 does not say how many seeds were planned. Those that it has were the last asked for.
+    planned = {"planned_seeds": fields["confirm"]} if fields.get("confirm", 0) > 1 else {}
+    return _with_runtime("setup", fields) | planned
 
 
 def _run_1_to_2(fields: Fields) -> Fields:

@@ -1,4 +1,4 @@
-"""What a worker does next: trials, then the closing round of timing, then the confirming seeds."""
+"""What a worker does next: trials and promotions, then the closing round of timing, then the confirming seeds."""
 
 import math
 import time
@@ -7,10 +7,12 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from statistics import mean
 
+from nas.sampling.promotion import due_promotions
 from nas.sampling.proposals import NothingLeftError, Proposer
+from nas.sampling.rivals import to_confirm
 from nas.stats.fronts import is_front
 from nas.storage.studies.points import Point, matrix
-from nas.storage.studies.records import ConfirmationRecord, Trial
+from nas.storage.studies.records import ConfirmationRecord, PromotionRecord, Record, Trial
 from nas.storage.studies.snapshot import Study
 from nas.storage.studies.store import StudyStore
 from nas.timing.setup import Setup
@@ -19,6 +21,8 @@ from nas.workers.leases import Lease, LeaseTable
 
 MAX_DEATHS = 4
 _NEAR_FRONT = 0.9
+_SHARE_FOR_TRIALS = 0.5
+"""Of a limited time, at least, goes to trials and their promotions."""
 _GIVEN_UP = Outcome(failure=f"its process died {MAX_DEATHS} times while training it, perhaps out of memory")
 
 
@@ -41,20 +45,22 @@ class TimingJob:
 
 
 @dataclass(frozen=True)
-class ConfirmationJob:
+class RepeatJob:
+    """A trial's network again: at a higher rung, or to confirm it on a fresh seed."""
+
     point: Point
-    seed: int
-    attempt: int
+    record: PromotionRecord | ConfirmationRecord
+    """As it will be stored, but for its outcome."""
 
     @property
     def name(self) -> str:
-        return self.record(Outcome()).path
+        return self.record.path
 
-    def record(self, outcome: Outcome) -> ConfirmationRecord:
-        return ConfirmationRecord(key=self.point.key, seed=self.seed, outcome=outcome, attempt=self.attempt)
+    def ended(self, outcome: Outcome) -> Record:
+        return self.record.model_copy(update={"outcome": outcome})
 
 
-Job = TrialJob | TimingJob | ConfirmationJob
+Job = TrialJob | TimingJob | RepeatJob
 
 
 @dataclass(frozen=True)
@@ -63,7 +69,7 @@ class Invocation:
 
     trials: int
     retry: frozenset[str] = frozenset()
-    """The paths of the pins' trials and of the confirmations that had failed before this start."""
+    """The paths of the pins' trials, the promotions and the confirmations that had failed before this start."""
     started: float = field(default_factory=time.time)
     seconds: float = math.inf
     workers: int = 1
@@ -79,7 +85,7 @@ class Schedule:
     def claim(self, table: LeaseTable, lease: Lease) -> Job | bool:
         """Take a job. Without one, say whether others are still at work. Needs the study's lock."""
         lease.job = None
-        job = self._trial(table) or self._closing(table)
+        job = self._promotion(table) or self._trial(table) or self._promotion(table) or self._closing(table)
         if job is None:
             return bool(table.busy) and self._seconds_left > 0
         lease.job = job.name
@@ -97,63 +103,103 @@ class Schedule:
                     return job
                 self._storage.end_trial(job.trial.number, "failed", _GIVEN_UP)
         trial = next((trial for trial in study.trials if trial.path in self._invocation.retry), None)
-        if trial is None and (len(study.trials) >= self._invocation.trials or self.ended_early):
+        if trial is None and len(study.trials) >= self._invocation.trials:
             return None
-        if study.trials and self._is_time_to_close(study, len(table.leases)):
+        if not self.ended_early and study.trials and self._is_time_to_close(study, len(table.leases)):
             self.ended_early = "The time is up."
+        if self.ended_early and (self._seconds_left <= 0 or not (trial or self._proposer.late_pins(study))):
             return None
         try:
-            trial = trial or self._proposer.propose(study, self._setup)
+            trial = trial or self._proposer.propose(
+                study, self._setup, 0 if self.ended_early else self._invocation.trials
+            )
         except NothingLeftError as reason:
             self.ended_early = str(reason)
-            return None
+            return self._trial(table)
         number = self._storage.begin_trial(trial, self._proposer.candidates.distributions)
         return TrialJob(replace(trial, number=number, state="running", outcome=None))
 
+    def _promotion(self, table: LeaseTable) -> RepeatJob | None:
+        """Asked before a new trial, and again if there is none: the first rung may only then turn out to be full."""
+        study = self._storage.read()
+        if len(study.settings.ladder) == 1:
+            return None
+        parts = [name.split("/") for name in table.busy if name.startswith("promotion")]
+        running = {(key, int(rung)) for _, key, rung, _ in parts}
+        return self._first_possible(study, table, self._promotions_due(study, running, self._filled(study)))
+
     def _closing(self, table: LeaseTable) -> Job | None:
-        if any(name.startswith(("trial", "timing")) for name in table.busy):
+        if any(name.startswith(("trial", "promotion", "timing")) for name in table.busy):
             return None
         study, timing = self._storage.read(), TimingJob(self._setup)
         given_up = self.timing_failed or table.deaths.get(timing.name, 0) >= MAX_DEATHS
         if not given_up and (untimed(study, self._setup) or closing_round(study, self._setup)):
             return timing
-        for job in self._confirmations_due(study):
+        return self._first_possible(study, table, self._confirmations_due(study))
+
+    def _first_possible(self, study: Study, table: LeaseTable, jobs: Iterator[RepeatJob]) -> RepeatJob | None:
+        for job in jobs:
             if table.deaths.get(job.name, 0) >= MAX_DEATHS:
-                self._storage.append(job.record(_GIVEN_UP))
-            elif job.name not in table.busy and _seconds(job.point) < self._seconds_left:
+                self._storage.append(job.ended(_GIVEN_UP))
+            elif job.name not in table.busy and _seconds(study, job.point, job.record.rung) < self._seconds_left:
                 return job
         return None
 
-    def _confirmations_due(self, study: Study) -> Iterator[ConfirmationJob]:
+    def _filled(self, study: Study) -> float:
+        """The share of the search's trials that have ended."""
+        ended = sum(trial.state != "running" for trial in study.trials)
+        if self.ended_early or len(study.trials) >= self._invocation.trials:
+            return ended / max(1, len(study.trials))
+        by_time = (time.time() - self._invocation.started) / (_SHARE_FOR_TRIALS * self._invocation.seconds)
+        return max(ended / self._invocation.trials, min(by_time, 0.9))
+
+    def _promotions_due(self, study: Study, running: set[tuple[str, int]], filled: float) -> Iterator[RepeatJob]:
+        for (key, _), failed in study.promotions.items():
+            if failed.path in self._invocation.retry:
+                point = next(point for point in study.points if point.key == key)
+                yield RepeatJob(point, failed.model_copy(update={"attempt": failed.attempt + 1}))
+        for point in due_promotions(study, running, filled):
+            yield RepeatJob(point, PromotionRecord(key=point.key, rung=point.rung + 1, outcome=Outcome()))
+
+    def _confirmations_due(self, study: Study) -> Iterator[RepeatJob]:
         """Seed by seed, so that a search cut short leaves seeds that all networks share."""
-        first = study.settings.seed + 1
-        for seed, point in product(range(first, first + study.settings.confirm), study.to_confirm):
-            record = study.last_confirmations.get((point.key, seed))
-            if record is None or record.path in self._invocation.retry:
-                yield ConfirmationJob(point, seed, record.attempt + 1 if record else 0)
+        first, confirm = study.settings.seed + 1, study.settings.confirm
+        for seed, point in product(range(first, first + confirm), to_confirm(study) if confirm else ()):
+            last = study.last_confirmations.get((point.key, point.rung, seed))
+            if last is None or last.path in self._invocation.retry:
+                attempt = last.attempt + 1 if last else 0
+                record = ConfirmationRecord(
+                    key=point.key, seed=seed, rung=point.rung, outcome=Outcome(), attempt=attempt
+                )
+                yield RepeatJob(point, record)
 
     def _is_time_to_close(self, study: Study, workers: int) -> bool:
-        """Keeps time for the confirmation, but no more than half of all there is."""
+        """Keeps time for the last promotions and the confirmation."""
         if self._invocation.seconds == math.inf:
             return False
-        recent = [_seconds(point) for point in study.points if point.error is not None][-5:]
-        confirming = sum(_seconds(job.point) for job in self._confirmations_due(study)) / workers
-        return self._seconds_left < mean(recent or [0]) + min(confirming, self._invocation.seconds / 2)
+        recent = [_seconds(study, point, 0) for point in study.points_at(0) if point.error is not None][-5:]
+        top = len(study.settings.ladder) - 1
+        jobs = (*self._promotions_due(study, set(), 1), *self._confirmations_due(study))
+        closing = sum(_seconds(study, job.point, top) for job in jobs) / workers
+        return self._seconds_left < mean(recent or [0]) + min(
+            closing, (1 - _SHARE_FOR_TRIALS) * self._invocation.seconds
+        )
 
 
 def untimed(study: Study, setup: Setup) -> list[Point]:
-    return [point for point in study.points_in(setup) if point.error is not None and point.latency is None]
+    return [point for point in study.points_at(0, setup) if point.error is not None and point.latency is None]
 
 
 def closing_round(study: Study, setup: Setup) -> list[Point]:
-    """The pins, and all that a better timing could put on the front. Empty once they have been timed together."""
+    """The pins, the promoted, and all that a better timing could put on the front. Empty once timed together."""
     objectives = study.settings.objectives
-    points = [point for point in study.points_in(setup) if point.error is not None and point.latency]
+    points = [point for point in study.points_at(0, setup) if point.error is not None and point.latency]
     eligible = [point for point in points if not study.exclusion(point)]
     values = matrix(eligible, objectives)
     on_front = is_front(values)
     members = [point for point, kept in zip(eligible, on_front, strict=True) if kept]
-    members += [point for point in points if point.pinned and point not in members]
+    promoted = {key for key, _ in study.promotions}
+    members += [point for point in points if (point.pinned or point.key in promoted) and point not in members]
     timed = {record.key for record in study.timings if record.setup == setup and record.round == len(points)}
     if timed >= {point.key for point in members}:
         return []
@@ -164,6 +210,7 @@ def closing_round(study: Study, setup: Setup) -> list[Point]:
     return members + [point for point in near if point not in members]
 
 
-def _seconds(point: Point) -> float:
-    """Of a whole job: scoring and timing add about a quarter to the training."""
-    return 1.25 * point.trial.outcome.train_seconds if point.trial.outcome else 0
+def _seconds(study: Study, point: Point, rung: int) -> float:
+    """Of a whole job at that rung: scoring and timing add about a quarter to the training."""
+    longer = study.settings.ladder[rung].work / study.settings.ladder[point.rung].work
+    return 1.25 * longer * point.outcome.train_seconds if point.outcome else 0

@@ -39,7 +39,7 @@ def complete_timings(storage: StudyStore, timer: Timer, progress: Progress) -> b
         progress.advance("Timing", done, len(missing))
     while members := closing_round(study := storage.read(), setup):
         progress.say(f"Timing the pins and the front again, {counted(len(members), 'network')} in one round.")
-        count = sum(point.error is not None and bool(point.latency) for point in study.points_in(setup))
+        count = sum(point.error is not None and bool(point.latency) for point in study.points_at(0, setup))
         if not attempt("them together, so their first timings stand", members, count):
             return False
     return all_timed

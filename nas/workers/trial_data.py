@@ -1,5 +1,6 @@
 """The evaluations that a study's data and budget make of an architecture."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from nas.data.description import DataInfo
@@ -13,11 +14,17 @@ HeldBack = Literal["select", "confirm"]
 
 
 class TrialData:
-    def __init__(self, info: DataInfo, splits: SearchSplits, budget: Budget) -> None:
-        fit, select, confirm = (part.halved() for part in splits) if budget.half_resolution else splits
-        self._splits = {"select": Split(info, fit, select), "confirm": Split(info, fit, confirm)}
-        self._shape, self._classes, self._recipe = budget.training_shape(info), len(info.classes), budget.recipe
+    def __init__(self, info: DataInfo, splits: SearchSplits, ladder: Sequence[Budget]) -> None:
+        self._info, self._ladder = info, ladder
+        self._splits: dict[tuple[bool, HeldBack], Split] = {}
+        for is_halved in {budget.half_resolution for budget in ladder}:
+            fit, select, confirm = (part.halved() for part in splits) if is_halved else splits
+            self._splits |= {
+                (is_halved, "select"): Split(info, fit, select),
+                (is_halved, "confirm"): Split(info, fit, confirm),
+            }
 
-    def evaluation(self, architecture: Architecture, seed: int, held_back: HeldBack) -> Evaluation:
-        model = PlannedModel(architecture, self._shape, self._classes)
-        return Evaluation(model, self._recipe, seed, self._splits[held_back])
+    def evaluation(self, architecture: Architecture, seed: int, held_back: HeldBack, rung: int = 0) -> Evaluation:
+        budget = self._ladder[rung]
+        model = PlannedModel(architecture, budget.training_shape(self._info), len(self._info.classes))
+        return Evaluation(model, budget.recipe, seed, self._splits[budget.half_resolution, held_back])

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import torch
@@ -12,7 +13,7 @@ from nas.reporting.output import try_writing
 from nas.reporting.tables import describe_point, front_rows
 from nas.sampling.proposals import Proposer
 from nas.storage.studies.points import objective_values
-from nas.storage.studies.records import State, TimingRecord
+from nas.storage.studies.records import ConfirmationRecord, State, TimingRecord
 from nas.storage.studies.store import StudyStore
 from nas.system.device_lock import sharing_cpu
 from nas.system.devices import using_threads
@@ -22,7 +23,7 @@ from nas.timing.timer import Timer
 from nas.training.evaluation import Outcome
 from nas.training.runner import Runner
 from nas.workers.leases import Lease, Leaseholder, LeaseTable
-from nas.workers.schedule import ConfirmationJob, Invocation, Job, Schedule, TimingJob, TrialJob
+from nas.workers.schedule import Invocation, Job, RepeatJob, Schedule, TimingJob, TrialJob
 from nas.workers.timings import complete_timings
 from nas.workers.trial_data import HeldBack, TrialData
 from search_spaces.architecture import Architecture
@@ -56,14 +57,17 @@ class Worker:
     def work(self) -> str | None:
         """Until the study is done. Returns the reason if that is before it has all its trials."""
         with self._holder.present():
+            for pin in self._settings.pins if self._settings.limits.latency else ():  # Those over it train last.
+                with suppress(TrainingError), out_of_memory_as_training_error():
+                    self._latency(pin.key, pin)
             while job := self._claim():
                 match job:
                     case TrialJob():
                         self._run_trial(job)
                     case TimingJob():
                         self._schedule.timing_failed = not complete_timings(self._storage, self._timer, self._progress)
-                    case ConfirmationJob():
-                        self._run_confirmation(job)
+                    case RepeatJob():
+                        self._repeat(job)
                     case _:
                         time.sleep(_WAIT_SECONDS)
         return self._schedule.ended_early
@@ -82,7 +86,7 @@ class Worker:
         limit = self._settings.limits.latency
         if limit and latency > limit and trial.candidate.key not in {pin.key for pin in self._settings.pins}:
             return self._end_trial(job, "rejected", Outcome(failure=f"{latency:g} ms is over --max-latency"))
-        outcome = self._train(trial.candidate.architecture, self._settings.seed, "select")
+        outcome = self._train(trial.candidate.architecture, self._settings.seed, "select", 0)
         return self._end_trial(job, "complete" if outcome.score else "failed", outcome)
 
     def _latency(self, key: str, architecture: Architecture) -> float:
@@ -115,20 +119,27 @@ class Worker:
         self._show(trial.candidate.key)
         self._count_failures(outcome)
 
-    def _run_confirmation(self, job: ConfirmationJob) -> None:
-        outcome = self._train(job.point.architecture, job.seed, "confirm")
-        if self._deliver(job, partial(self._storage.append, job.record(outcome))):
+    def _repeat(self, job: RepeatJob) -> None:
+        point, record = job.point, job.record
+        is_confirming = isinstance(record, ConfirmationRecord)
+        seed = record.seed if isinstance(record, ConfirmationRecord) else self._settings.seed
+        outcome = self._train(point.architecture, seed, "confirm" if is_confirming else "select", record.rung)
+        if not self._deliver(job, partial(self._storage.append, job.ended(outcome))):
+            return
+        if is_confirming:
             result = f"{outcome.score.error:.2f}% error" if outcome.score else f"failed: {outcome.failure}"
-            self._progress.say(f"Confirming {job.point.name} with seed {job.seed}: {result}")
-            self._count_failures(outcome)
+            self._progress.say(f"Confirming {point.label} with seed {seed}: {result}")
+        else:
+            self._show(point.key, record.rung)
+        self._count_failures(outcome)
 
     def _count_failures(self, outcome: Outcome) -> None:
         self._failures = 0 if outcome.score else self._failures + 1
         if self._failures >= MAX_FAILURES:
             raise TrainingError(f"{MAX_FAILURES} trainings in a row failed. The last: {outcome.failure}")
 
-    def _train(self, architecture: Architecture, seed: int, held_back: HeldBack) -> Outcome:
-        evaluation = self._data.evaluation(architecture, seed, held_back)
+    def _train(self, architecture: Architecture, seed: int, held_back: HeldBack, rung: int) -> Outcome:
+        evaluation = self._data.evaluation(architecture, seed, held_back, rung)
         task = f"{'Training' if held_back == 'select' else 'Confirming'} {architecture.name}"
         with using_threads(self._threads()):
             return self._runner.run(evaluation, task, self._progress, self._share_cores).outcome
@@ -150,10 +161,10 @@ class Worker:
             self._progress.say(f"Dropping the result of {job.name}: its lease ran out.")
         return held
 
-    def _show(self, key: str) -> None:
+    def _show(self, key: str, rung: int = 0) -> None:
         study = self._storage.read()
         finished = sum(trial.state != "running" for trial in study.trials)
-        self._progress.say(describe_point(next(point for point in study.points if point.key == key)))
+        self._progress.say(describe_point(study, next(point for point in study.points_at(rung) if point.key == key)))
         if self._invocation.seconds == math.inf:
             self._progress.advance("Trials", finished, max(finished, self._invocation.trials))
         else:

@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 
 DEFAULT_SPACE, DEFAULT_SAMPLER = "connectivity", "front"
 DEFAULT_OBJECTIVES = "error,latency,params"
-DEFAULT_TRIALS, DEFAULT_CONFIRM, DEFAULT_SEED = 50, 2, 0
+DEFAULT_TRIALS, DEFAULT_SEED, DEFAULT_MARGIN = 50, 0, 1.0
 
 _DATA, _MACHINE, _BUDGET, _AIM = "Data", "Machine", "Budget", "Objectives and limits"
-_WHAT, _HOW = "What to train (by default the knee of the front)", "How"
+_WHAT, _HOW = "What to train (by default the recommended network)", "How"
 
 Dataset = Annotated[
     str | Path | None, Help("cifar10 (the default), cifar100, svhn, digits, or the path of your images.", _DATA)
@@ -88,23 +88,31 @@ class SearchRequest(TrainingRequest):
         str | None, Help("By default SPACE-DATASET. A stored one supplies the options left out.", metavar="NAME")
     ] = None
     pins: Annotated[Architectures, Help("A preset or JSON file to compare with.", metavar="ARCH", flag="--pin")] = ()
+    no_pins: Annotated[bool, Help("Leave the space's pins out.")] = False
     sampler: Annotated[str | None, Help(f"{DEFAULT_SAMPLER} (the default), tpe, nsga2, gp or random.")] = None
     seed: Annotated[int | None, Help(f"{DEFAULT_SEED} by default.")] = None
     trials: Annotated[int | None, Help(f"The study's total, pins included. {DEFAULT_TRIALS} by default.", _BUDGET)] = (
         None
     )
     time: Annotated[str | float | None, Help("Such as 30m, confirmation included.", _BUDGET)] = None
-    epochs: Annotated[float | None, Help("Of each trial. By default it follows the device.", _BUDGET)] = None
+    epochs: Annotated[
+        str | float | Sequence[float] | None,
+        Help("Of each rung, such as 1,4,16. All trials train at the first, and the promising ones climb.", _BUDGET),
+    ] = None
     half_resolution: Annotated[
         bool | None,
         Help("Half is the default for connectivity on a CPU.", _BUDGET, flag="--half-resolution/--full-resolution"),
     ] = None
     confirm: Annotated[
-        int | None, Help(f"Fresh seeds for the pins and leaders. {DEFAULT_CONFIRM} by default.", _BUDGET, "SEEDS")
+        int | None, Help("Fresh seeds for the pins, their rivals and the recommended network.", _BUDGET, "SEEDS")
     ] = None
     workers: Annotated[int, Help("Processes, spread over the GPUs or the cores.", _BUDGET)] = 1
     objectives: Annotated[
         str | Sequence[str] | None, Help(f"Of error, latency, params and macs. By default {DEFAULT_OBJECTIVES}.", _AIM)
+    ] = None
+    margin: Annotated[
+        float | None,
+        Help(f"How much more error still counts as a match. {DEFAULT_MARGIN:g} by default.", _AIM, "POINTS"),
     ] = None
     max_latency: Annotated[float | None, Help("Needs --latency-batch.", _AIM, "MS")] = None
     max_params: Annotated[str | float | None, Help("Such as 500k.", _AIM)] = None
@@ -117,7 +125,7 @@ class RetrainRequest(TrainingRequest):
 
     study: StudyName = None
     trials: Annotated[Sequence[int], Help("A trial of the study.", _WHAT, "N", "--trial")] = ()
-    pick: Annotated[str | None, Help("best, knee or fastest.", _WHAT)] = None
+    pick: Annotated[str | None, Help("recommended, best, knee or fastest.", _WHAT)] = None
     front: Annotated[bool, Help("The whole front.", _WHAT)] = False
     pins: Annotated[bool, Help("The study's pins, for a fair comparison.", _WHAT)] = False
     archs: Annotated[Architectures, Help("A preset or JSON file.", _WHAT, "ARCH", "--arch")] = ()

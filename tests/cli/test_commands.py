@@ -80,12 +80,12 @@ def test_optuna_opens_the_storage_as_it_is():
 
 
 def test_a_stored_study_supplies_options_only_when_it_is_named(cli):
-    nas.run_search(**TINY, trials=2)
+    nas.run_search(**TINY, trials=2, seed=5)
     assert cli("search", "--study", "tiny-digits", "--trials", 3)[0] == 0
     assert len(read().trials) == 3
     status, output = cli("search", "--space", TINY["space"], "--dataset", "digits")
     assert status == 2
-    assert "budget" in output
+    assert "(seed: 5 in the study, 0 now)" in output  # The default budget gives way to the stored one.
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from sklearn.datasets import load_digits
 
-from nas.stats.comparison import Comparison
+from nas.stats.comparison import mean_error
 from nas.stats.scores import Score
 from search_spaces.errors import InputError
 from tests.image_sets import PETS, load, save, write_folders
@@ -167,7 +167,7 @@ def test_an_interval_counts_groups_and_not_their_images():
 
     def margin(copies, groups):
         score = Score.of(wrong.repeat(copies), np.zeros(40 * copies), (40 * copies,), False, groups)
-        return Comparison({"a": {0: score, 1: score}}, 1).margin("a")
+        return mean_error([score, score])[1]
 
     assert margin(10, np.arange(40).repeat(10)) == pytest.approx(margin(1, None))
     assert margin(10, None) < margin(1, None) / 3

@@ -1,10 +1,12 @@
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
+from scipy.stats import spearmanr
 
 import nas
 from benchmarks.stubs import simulate, stub_settings
@@ -12,14 +14,16 @@ from nas.reporting.contents import make_report
 from nas.reporting.output import write_outputs
 from nas.reporting.page import render
 from nas.reporting.panels.verdicts import judge_pins
+from nas.sampling.rivals import pick
 from nas.storage.runs.result import RunResult
-from nas.storage.studies.records import ConfirmationRecord
+from nas.storage.studies.records import ConfirmationRecord, RunRecord
+from nas.storage.studies.settings import Limits
 from nas.training.evaluation import Outcome
 from search_spaces.presets import resolve_architecture
 from search_spaces.space import load_space
 from tests.conftest import FIXTURES, ROOT, TINY, require_program
 from tests.image_sets import noise
-from tests.stats.test_comparison import IMAGES, seeds_of
+from tests.stats.test_comparison import seeds_of
 
 HOSTILE = "</script><b>x</b>"
 
@@ -84,46 +88,93 @@ def with_errors(study, errors):
     return replace(study, attempts=list(map(changed, study.attempts)))
 
 
-def confirmed(study, errors):
+def confirmed(study, errors, seeds=7):
     random = np.random.default_rng(1)
-    difficulty = random.random(IMAGES)
+    difficulty = random.random(5000)
     records = [
         ConfirmationRecord(key=study.point(number).key, seed=seed, outcome=Outcome(score=score))
         for number, error in errors.items()
-        for seed, score in seeds_of(random, difficulty, error, 2, noise=0.02).items()
+        for seed, score in seeds_of(random, difficulty, error, seeds, noise=0).items()
     ]
-    return replace(study, records=study.records + records)
+    settings = study.settings.model_copy(update={"planned_seeds": seeds})
+    return replace(study, settings=settings, records=study.records + records)
+
+
+@pytest.fixture(scope="module")
+def few(connectivity):
+    """Trial 4 has the lowest error. Trial 5 is cheaper and close enough, and trials 6 and 7 are cheaper but worse."""
+    errors = {0: 10, 1: 20, 2: 20, 3: 20, 4: 6, 5: 8, 6: 12, 7: 30}
+    return with_errors(replace(connectivity, attempts=connectivity.attempts[:8]), errors)
 
 
 @pytest.mark.parametrize(
-    ("rival_error", "kind", "words"),
+    ("rival_error", "seeds", "kind", "words"),
     [
-        (0.15, "beaten", "lower, which is beyond noise"),
-        (0.45, "holds up", "was luck"),
-        (0.22, "can't tell", "seeds would settle"),
+        (0.06, 7, "beaten", r"and its error is at least 1\.\d+ points lower \(1 epoch, 7 seeds\)\.$"),
+        (0.08, 7, "matched", r"and its error is at most 0\.\d+ points higher"),
+        (0.10, 7, "holds up", r"but its error is at least 1\.\d+ points higher"),
+        (0.075, 2, "can't tell", r"at most [\d.]+ points higher .* --confirm \d+ is likely to show a match"),
     ],
 )
-def test_a_verdict_rests_on_the_confirming_seeds_not_on_the_lucky_draw(connectivity, rival_error, kind, words):
-    study = with_errors(connectivity, {4: 20})  # Cheaper than the baseline, and dearer than the ShortNets.
-    assert judge_pins(study)[0].kind == "can't tell"
-    verdict = judge_pins(confirmed(study, {0: 0.3, 1: 0.3, 2: 0.3, 4: rival_error}))[0]
-    assert (verdict.pin, verdict.kind) == ("baseline-43", kind)
-    assert f"{study.point(4).name} (trial 4)" in verdict.text
-    assert words in verdict.text
+def test_a_verdict_rests_on_the_confirming_seeds_not_on_the_lucky_draw(few, rival_error, seeds, kind, words):
+    assert (judge_pins(few)[0].kind, judge_pins(few)[0].rival.label) == ("can't tell", "trial 5")
+    write_outputs(study := confirmed(few, {0: 0.08, 5: rival_error}, seeds))
+    verdict, speed = judge_pins(study)[0], study.point(0).latency / study.point(5).latency
+    assert verdict.text.startswith(f"trial 5 is {speed:.3g} times as fast as baseline-43, ")
+    assert re.search(words, verdict.text)
+    row = pd.read_csv(study.location.verdicts).iloc[0]
+    assert " ".join(row.index) == "pin verdict rival speed difference bound epochs seeds"
+    assert row[["pin", "verdict", "rival", "seeds"]].tolist() == ["baseline-43", kind, study.point(5).name, seeds]
+    assert row.speed == pytest.approx(speed, abs=1e-4)
+    assert row.bound > row.difference == pytest.approx(100 * rival_error - 8, abs=0.5)
+
+
+@pytest.mark.parametrize(("split", "kind", "epochs"), [("test", "holds up", 16), ("validation", "beaten", 1)])
+def test_longer_test_runs_of_the_pair_judge_it_but_do_not_pick_it(few, split, kind, epochs):
+    study, random = confirmed(few, {0: 0.08, 5: 0.06}), np.random.default_rng(0)
+    like, difficulty = RunResult.read(FIXTURES / "format-1/run/result.json"), random.random(5000)
+    fields = {"data": study.settings.data, "epochs": 16, "split": split}
+    runs = [
+        RunRecord(result=like.model_copy(update=fields | {"key": key, "seed": seed, "score": score}), planned_seeds=5)
+        for key, error in ((study.point(n).key, error) for n, error in {0: 0.05, 5: 0.08, 6: 0.01}.items())
+        for seed, score in seeds_of(random, difficulty, error, 5, noise=0).items()
+    ]
+    verdict = judge_pins(replace(study, records=study.records + runs))[0]
+    assert (verdict.rival.label, verdict.kind, verdict.evidence.epochs) == ("trial 5", kind, epochs)
+
+
+@pytest.mark.parametrize(
+    ("changes", "trial", "reason"),
+    [
+        ({}, 4, "the most accurate network, and no faster one is within 1 point"),
+        ({"margin": 2.5}, 5, "the fastest network within 2.5 points of the most accurate"),
+        ({"margin": 9, "limits": Limits(macs=4e8)}, 5, "the most accurate network within --max-macs 400,000,000"),
+    ],
+)
+def test_the_recommendation_and_its_reason(few, changes, trial, reason):
+    report = make_report(replace(few, settings=few.settings.model_copy(update=changes)))
+    assert report.recommendation.startswith(f"Take trial {trial}: it is {reason}")
+    assert report.command.endswith(f"--trial {trial}")
+
+
+def test_a_useless_network_does_not_drag_the_knee(few):
+    assert pick(with_errors(few, {7: 80}), "knee").label == pick(few, "knee").label == "trial 5"
 
 
 def test_one_architecture_under_several_names_gets_no_winner():
     pins = tuple(resolve_architecture("baseline-43").named(name) for name in "abc")
     study = simulate(stub_settings(load_space("compact"), pins=pins), 2)
     assert [point.name for point in study.points if point.pinned] == ["a"]
-    assert {verdict.kind for verdict in judge_pins(study)} == {"on the front"}
+    assert {verdict.kind for verdict in judge_pins(study)} <= {"no rival", "can't tell"}
+    assert "b (the same architecture as a)" in judge_pins(study)[1].text
 
 
 def test_the_twin_never_counts_as_beating_shortnet1():
     space = load_space("connectivity")
     pins = (resolve_architecture("shortnet1-43"), list(space.path())[3][0].named("twin"))
-    study = with_errors(simulate(stub_settings(space, pins=pins), 2), {0: 40, 1: 20})
-    assert judge_pins(study)[0].kind == "off the front"
+    study = with_errors(simulate(stub_settings(space, pins=pins, objectives=("error", "params")), 2), {0: 40, 1: 20})
+    study = replace(study, settings=study.settings.model_copy(update={"pins": pins[:1]}))
+    assert judge_pins(study)[0].kind == "no rival"
 
 
 def test_the_staircase_and_the_path(connectivity):
@@ -136,9 +187,13 @@ def test_the_staircase_and_the_path(connectivity):
     assert view.path == tuple(connectivity.point(number).key for number in (0, 3, 4, 1, 5, 6, 2, 7))
 
 
-def test_the_first_blocks_density_goes_most_with_latency(connectivity):
+def test_a_setting_that_only_adds_cost_does_not_seem_to_matter(connectivity):
     report = make_report(connectivity)
-    assert max(report.effects[:4], key=lambda effect: effect.latency).setting == "block1 density"
+    # The stub's errors follow the MACs alone, and those follow the first block's density most.
+    assert report.effects[0].setting == "block1 density"
+    assert all(abs(effect.error) < effect.chance for effect in report.effects)
+    densities = [report.effects[0].values[point.key] for point in connectivity.points]
+    assert spearmanr(densities, [point.error for point in connectivity.points]).statistic < -0.5
     assert report.progress == sorted(report.progress, key=lambda point: point[::-1])
     assert report.progress[-1][1] > report.progress[0][1]
     assert report.published[0]["published CIFAR-10 error %"] == "14.00"
@@ -163,7 +218,8 @@ def test_the_page_labels_the_pins_and_answers_clicks(connectivity, open_page):
         labels = page.locator(f"#plot-{side} .annotation-text").all_text_contents()
         assert sorted(labels) == ["baseline-43", "shortnet1-43", "shortnet2-43"]
 
-    assert page.locator("#verdicts code").first.inner_text() == "--confirm 2"
+    assert page.locator("#verdicts code").nth(1).inner_text() == "--confirm 5"
+    assert page.inner_text("#recommendation code") == page.inner_text("#panel-command")
 
     page.locator("#trials tbody tr").nth(7).click()
     assert page.inner_text("#panel-command") == "python -m nas.retrain --study simulated --trial 7"

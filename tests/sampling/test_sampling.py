@@ -6,14 +6,16 @@ import numpy as np
 import optuna
 import pytest
 
-from benchmarks.stubs import StubRunner, simulate, stub_settings
+from benchmarks.stubs import StubRunner, simulate, stub_score, stub_settings
 from nas.sampling.candidates import Candidates, as_proposal
+from nas.sampling.error_model import ErrorModel
 from nas.sampling.expected_improvement import MIN_DISTANCE
 from nas.sampling.proposals import Proposer
 from nas.sampling.sampler import FrontSampler
 from nas.stats.fronts import hypervolume
-from nas.storage.studies.points import matrix
+from nas.storage.studies.points import matrix, useful
 from nas.storage.studies.settings import Limits
+from nas.training.evaluation import Outcome
 from search_spaces.shapes import CIFAR_SHAPE
 from search_spaces.space import load_space
 from search_spaces.wiring import count_links
@@ -111,8 +113,8 @@ def test_a_candidate_over_a_limit_is_never_trained_and_uses_up_no_trial(sampler,
 
     study, reason = run_stubbed(7, runner=Counting(), sampler=sampler, limits=Limits(**{cost: limit}))
     assert (len(study.trials), len(trained), reason) == (7, 7, None)
-    assert [point.values[cost] > limit for point in study.points] == [True] * 3 + [False] * 4
-    assert [study.exclusion(point) for point in study.points[:3]] == ["over a limit"] * 3
+    assert [point.values[cost] > limit for point in study.points] == [False] * 4 + [True] * 3
+    assert [study.exclusion(point) for point in study.points[-3:]] == ["over a limit"] * 3
 
 
 @pytest.mark.parametrize("objectives", [("error",), ("error", "macs"), ("error", "latency", "params", "macs")])
@@ -128,3 +130,23 @@ def test_a_space_with_nothing_new_left_ends_the_search(tmp_path, sampler):
     study, reason = run_stubbed(10, space=space, sampler=sampler)
     assert len(study.trials) == 3  # With one layer, dense and chain are the same graph.
     assert "nothing new" in reason
+
+
+def test_trials_neither_crowd_at_one_cost_nor_go_to_useless_networks():
+    def outcome_of(model, _):
+        """Errors that hardly rise as networks shrink, until they rise steeply."""
+        return Outcome(score=stub_score(min(85, 8 + 2 * (1.2e7 / model.costs.macs) ** 2)))
+
+    study = simulate(
+        stub_settings(load_space("compact"), sampler="front", objectives=("error", "macs")), 30, outcome_of
+    )
+    macs = np.sort([point.values["macs"] for point in study.points])
+    assert (np.searchsorted(macs, 1.06 * macs, "right") - np.arange(30)).max() <= 4
+    assert len(useful(study.points)) >= 27
+
+
+def test_a_higher_rung_corrects_what_the_first_says():
+    features = np.column_stack([np.linspace(0, 4, 12), np.zeros((12, 3))])
+    first, later = 30 + features[:, 0], 15 - 2 * features[:, 0]
+    errors = [(first[n], later[n])[: 1 + n % 2] for n in range(12)]
+    assert ErrorModel(features, errors, 90).predict(features[2:-1])[0] == pytest.approx(later[2:-1], rel=0.1)

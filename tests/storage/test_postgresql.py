@@ -17,6 +17,7 @@ import pytest
 from tenacity import Retrying, stop_after_delay, wait_fixed
 
 import nas
+from nas.sampling.rivals import to_confirm
 from nas.storage.studies import database
 from nas.storage.studies.database import PostgreSQL
 from nas.storage.studies.location import Location
@@ -97,7 +98,7 @@ def test_four_workers_a_kill_and_a_restart_give_exactly_the_trials_asked_for(clu
     assert [trial.state for trial in study.attempts] == ["complete"] * 30
     assert len(set(keys(study))) == 30
     assert [point.name for point in study.points if point.pinned] == ["baseline-43", "shortnet1-43", "shortnet2-43"]
-    assert len(study.confirmations) == 2 * len(study.to_confirm)
+    assert len(study.confirmations) == 2 * len(to_confirm(study))
 
 
 def test_any_machine_reports_and_retrains_from_the_storage_and_no_file_has_the_password(

@@ -9,6 +9,7 @@ from random import Random
 
 import pandas as pd
 
+from nas.sampling.rivals import to_confirm
 from nas.storage.studies.location import Location
 from tests.conftest import TINY_FLAGS, command
 from tests.studies import keys, read
@@ -50,7 +51,7 @@ def test_a_search_stopped_anywhere_loses_nothing():
     assert [trial.state for trial in study.attempts] == ["complete"] * total
     assert len(set(keys(study))) == len(pd.read_csv(study.location.table)) == total
     confirmed = [record.key for record in study.confirmations]
-    assert all(confirmed.count(point.key) == flags[-1] for point in study.to_confirm)
+    assert all(confirmed.count(point.key) == flags[-1] for point in to_confirm(study))
 
 
 def test_a_signal_that_lands_in_a_finaliser_still_stops_the_command():

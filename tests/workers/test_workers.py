@@ -16,6 +16,7 @@ from benchmarks.stubs import SETUP, StubRunner, StubTimer, stub_data, stub_score
 from nas.reporting.contents import make_report
 from nas.reporting.tables import front_rows
 from nas.sampling.proposals import Proposer
+from nas.sampling.rivals import to_confirm
 from nas.storage.studies.hosts import single_host
 from nas.storage.studies.location import Location
 from nas.storage.studies.records import TimingRecord
@@ -76,7 +77,7 @@ def test_a_failed_confirmation_is_reported_and_tried_again_on_resume():
         run_stubbed(5, runner=raising(MemoryError()), confirm=2)
     assert "5 failed: out of memory" in make_report(read()).facts["Confirming"]
     study, _ = run_stubbed(5, confirm=2, invocation=Invocation(5, read().to_retry))
-    assert sum(bool(record.outcome.score) for record in study.confirmations) == 2 * len(study.to_confirm)
+    assert sum(bool(record.outcome.score) for record in study.confirmations) == 2 * len(to_confirm(study))
 
 
 def test_an_outage_costs_no_live_worker_its_job(monkeypatch):
@@ -177,7 +178,7 @@ def test_workers_never_run_the_same_trial_or_confirmation():
         worker.join()
     study = read()
     assert len(set(keys(study))) == len(study.attempts) == 10
-    assert len(set(trained)) == len(trained) == 10 + len(study.confirmations) == 10 + 2 * len(study.to_confirm)
+    assert len(set(trained)) == len(trained) == 10 + len(study.confirmations) == 10 + 2 * len(to_confirm(study))
 
 
 def test_workers_on_one_cpu_share_out_its_cores():
@@ -228,7 +229,7 @@ def test_time_includes_the_confirmation():
         )
     assert reason == "The time is up."
     assert 2700 < clock[0] - invocation.started <= 3000
-    assert len(study.confirmations) == 2 * len(study.to_confirm)
+    assert len(study.confirmations) == 2 * len(to_confirm(study))
 
 
 @pytest.mark.parametrize("sampler", ["random", "nsga2"])

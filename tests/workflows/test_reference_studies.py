@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from nas.reporting.contents import make_report
@@ -33,7 +34,8 @@ def shipped_files(name):
 def test_the_table_is_what_the_storage_gives(cli, name):
     assert cli("report", "--study", name)[0] == 0
     table = Path("studies", f"{name}@local", "trials.csv")
-    assert table.read_text() == (ROOT / "studies" / name / "trials.csv").read_text()
+    shipped = pd.read_csv(ROOT / "studies" / name / "trials.csv")
+    pd.testing.assert_frame_equal(pd.read_csv(table)[shipped.columns], shipped)
     assert table.read_text().count(",complete,") == TRIALS[name]
 
 

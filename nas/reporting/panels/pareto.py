@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nas.reporting.panels.retrained import Retrained, own_latencies, ranking_agreement, retrained_groups
-from nas.reporting.panels.verdicts import confirmed_scores
 from nas.reporting.tables import Row, difference_rows, error_rows
-from nas.stats.comparison import Comparison
+from nas.stats.comparison import mean_error
 from nas.stats.fronts import is_front
 from nas.storage.studies.snapshot import Study
 from nas.system.wording import counted
@@ -54,22 +53,19 @@ class View:
 
 
 def make_views(study: Study) -> list[View]:
-    search = _search_view(study)
-    views = [
-        search,
-        *_confirmed_view(study, search),
-        *(_retrained_view(study, search, g) for g in retrained_groups(study)),
-    ]
+    rungs = [_rung_view(study, rung) for rung in range(len(study.settings.ladder))]
+    confirmed = [_confirmed_view(study, rung, view) for rung, view in enumerate(rungs)]
+    views = [*rungs, *confirmed, *(_retrained_view(study, rungs[0], group) for group in retrained_groups(study))]
     return [view for view in views if view.marks]
 
 
-def _search_view(study: Study) -> View:
-    settings, front = study.settings, set(study.front)
+def _rung_view(study: Study, rung: int) -> View:
+    settings, front = study.settings, set(study.front_at(rung))
     # A pin stands in for its twin on the path.
     pins = {pin.twin_key: pin.key for pin in settings.pins}
     path = tuple(pins.get(each.twin_key, each.key) for each, _ in settings.space.path(settings.data.shape))
     marks = []
-    for point in study.points:
+    for point in study.points_at(rung):
         if point.error is not None:
             family = point.trial.candidate.architecture.family
             family = INTERPOLATION if family == "other" and point.key in path else family
@@ -93,25 +89,31 @@ def _search_view(study: Study) -> View:
         Axis("MACs", {key: each.macs for key, each in costs.items()}),
     ]
     note = (
-        f"One seed, after {settings.budget.label}, on held-back images of {settings.data.label}. These errors "
+        f"One seed, after {settings.ladder[rung].label}, on held-back images of {settings.data.label}. These errors "
         "rank networks roughly. They are not what a full training reaches."
     )
-    return View("Search", "Short-run validation error, %", note, marks, axes, path)
+    return View(_named("Search", study, rung), "Short-run validation error, %", note, marks, axes, () if rung else path)
 
 
-def _confirmed_view(study: Study, search: View) -> list[View]:
-    scores = confirmed_scores(study)
-    comparison = Comparison(scores, comparisons=1)
+def _confirmed_view(study: Study, rung: int, search: View) -> View:
+    means = {key: mean_error(list(scores.values())) for key, scores in study.confirmed_scores(rung).items()}
     marks = [
-        replace(mark, error=comparison.mean(mark.key), margin=comparison.margin(mark.key), on_front=False)
+        replace(mark, error=means[mark.key][0], margin=means[mark.key][1], on_front=False)
         for mark in search.marks
-        if mark.key in scores
+        if mark.key in means
     ]
     note = (
-        f"The same short training ({study.settings.budget.label}) on fresh seeds, scored on other held-back images "
-        f"of {study.settings.data.label}. Bars are 95% intervals of each mean; differences are known more closely."
+        f"The same short training ({study.settings.ladder[rung].label}) on fresh seeds, scored on other held-back "
+        f"images of {study.settings.data.label}. Bars are 95% intervals of each mean. Only the verdicts compare."
     )
-    return [View("Confirmed", "Short-run error on the confirming split, %", note, marks, search.axes)]
+    return View(
+        _named("Confirmed", study, rung), "Short-run error on the confirming split, %", note, marks, search.axes
+    )
+
+
+def _named(kind: str, study: Study, rung: int) -> str:
+    ladder = study.settings.ladder
+    return kind + f": {ladder[rung].length}" * (len(ladder) > 1)
 
 
 def _retrained_view(study: Study, search: View, group: list[Retrained]) -> View:

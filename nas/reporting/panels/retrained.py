@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from statistics import median
 
-from nas.stats.comparison import Comparison, Difference
+from nas.stats.comparison import RETRAINED_RISK, RISK, Difference, Test, mean_error, paired_difference
 from nas.storage.runs.result import RunResult
 from nas.storage.studies.snapshot import Study
 from search_spaces.architecture import Architecture
@@ -20,7 +20,7 @@ class Retrained:
     error: float
     margin: float | None
     differences: tuple[tuple[RunResult, Difference], ...]
-    """From each earlier network that is a yardstick and shares a seed, given by its first run."""
+    """From each earlier network that is a baseline and shares a seed, given by its first run."""
     latency: float | None
     """In the setup of the first network's first run, if this one was timed there."""
 
@@ -29,24 +29,30 @@ class Retrained:
         return self.runs[0]
 
 
-def compare_runs(runs: Sequence[RunResult], pins: Sequence[Architecture] = ()) -> list[Retrained]:
-    """The pins among them come first and are the baselines. Without any, the first network is."""
+def compare_runs(
+    runs: Sequence[RunResult], pins: Sequence[Architecture] = (), *, planned_seeds: int = 2, risk: float = RISK
+) -> list[Retrained]:
+    """The pins among them come first and are the baselines. Without any, the first network is.
+
+    All the differences hold together but for `risk`.
+    """
     places = {pin.key: place for place, pin in reversed(list(enumerate(pins)))}
     runs = sorted(runs, key=lambda run: places.get(run.key, len(pins)))
     by_name = defaultdict(list)
     for run in runs:
         by_name[run.name, run.key].append(run)
+    networks = list(by_name.values())
+    baselines = [own[0] for own in networks if own[0].key in places or own is networks[0]]
     # By key, as one architecture under two names is no second sample of the noise.
     scores = {key: {run.seed: run.score for run in runs if run.key == key} for _, key in by_name}
-    comparison = Comparison(scores, comparisons=len(scores) - 1)
-    compared, baselines = [], list[RunResult]()
-    for (_, key), own in by_name.items():
-        differences = tuple((base, gap) for base in baselines if (gap := comparison.difference(key, base.key)))
+    test = Test(risk / max(1, sum(min(place, len(baselines)) for place in range(len(networks)))), planned_seeds)
+    compared = []
+    for place, own in enumerate(networks):
+        gaps = ((base, paired_difference(scores[own[0].key], scores[base.key], test)) for base in baselines[:place])
         latencies = [run.latency_ms for run in own if run.latency_setup == runs[0].latency_setup]
-        latency = median(latencies) if latencies else None
-        compared.append(Retrained(tuple(own), comparison.mean(key), comparison.margin(key), differences, latency))
-        if key in places or not baselines:
-            baselines.append(own[0])
+        error, margin = mean_error(list(scores[own[0].key].values()))
+        differences = tuple((base, gap) for base, gap in gaps if gap)
+        compared.append(Retrained(tuple(own), error, margin, differences, median(latencies) if latencies else None))
     return compared
 
 
@@ -54,17 +60,23 @@ def own_latencies(group: Sequence[Retrained]) -> dict[str, float]:
     return {each.first.key: each.latency for each in group if each.latency}
 
 
-def retrained_groups(study: Study) -> list[list[Retrained]]:
-    """One for each set of conditions: test errors first, and longer trainings first."""
+def runs_by_conditions(study: Study) -> list[list[RunResult]]:
+    """Test errors first, and longer trainings first."""
     groups = defaultdict(list)
     for run in sorted(study.runs, key=lambda run: (run.split, -run.epochs)):
         groups[run.conditions, run.data.fingerprint, run.scored_on].append(run)
-    return [compare_runs(runs, study.settings.pins) for runs in groups.values()]
+    return list(groups.values())
+
+
+def retrained_groups(study: Study) -> list[list[Retrained]]:
+    groups, pins = runs_by_conditions(study), study.settings.pins
+    risk = RETRAINED_RISK / max(1, len(groups))
+    return [compare_runs(runs, pins, planned_seeds=study.planned_run_seeds(runs[0]), risk=risk) for runs in groups]
 
 
 def ranking_agreement(study: Study, group: Sequence[Retrained]) -> str | None:
     """How well the short runs foretold the order of the retrained networks."""
-    short = {point.key: point.error for point in study.points if point.error is not None}
+    short = {point.key: point.error for point in study.points_at(0) if point.error is not None}
     known = sorted((each for each in group if each.first.key in short), key=lambda each: each.error)
     pairs = [(a.first, b.first) for a, b in combinations(known, 2) if a.error < b.error]
     if not pairs:

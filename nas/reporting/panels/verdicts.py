@@ -1,20 +1,28 @@
-"""For each pin, in plain sentences: is it on the front, and if not, is it really beaten?
+"""For each pin, in one sentence: how much cheaper its rival is, and how much worse it could be.
 
-The search only nominates a rival. Whether its error is lower is judged on fresh seeds and other images.
+The search only nominates the rival. Its error is judged on fresh seeds and other images.
 """
 
-from collections import defaultdict
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from nas.stats.comparison import MAX_SEEDS, Comparison, Difference
-from nas.stats.scores import Score
+from nas.reporting.panels.retrained import runs_by_conditions
+from nas.sampling.rivals import cheaper_than, nominate, recommend, verdict_test
+from nas.stats.comparison import Difference, Test, paired_difference
 from nas.storage.studies.points import Point
 from nas.storage.studies.snapshot import Study
+from nas.system.wording import counted
 
-Kind = Literal["on the front", "beaten", "holds up", "can't tell", "off the front", "no result"]
+Kind = Literal["beaten", "matched", "holds up", "can't tell", "no rival", "no result"]
 
-_SAME_COST = 1.05
+
+class Evidence(NamedTuple):
+    difference: Difference
+    test: Test
+    epochs: float
+    budget: str
+    flag: str
+    """The one that adds seeds."""
 
 
 @dataclass(frozen=True)
@@ -22,88 +30,103 @@ class Verdict:
     pin: str
     kind: Kind
     text: str
+    rival: Point | None = None
+    speed: float | None = None
+    evidence: Evidence | None = None
 
 
-def confirmed_scores(study: Study) -> dict[str, dict[int, Score]]:
-    scores: dict[str, dict[int, Score]] = defaultdict(dict)
-    for record in study.confirmations:
-        if record.outcome.score:
-            scores[record.key][record.seed] = record.outcome.score
-    return dict(scores)
+def recommendation_text(study: Study) -> str | None:
+    if not (recommended := recommend(study)):
+        return None
+    point, budget = recommended.point, study.settings.ladder[recommended.point.rung]
+    return (
+        f"Take {point.label}: {recommended.reason} ({point.known_error:.2f}% validation error after {budget.length})."
+    )
 
 
 def judge_pins(study: Study) -> list[Verdict]:
     points = {point.key: point for point in study.points}
-    pins = study.settings.pins
-    comparison = Comparison(confirmed_scores(study), comparisons=len({pin.key for pin in pins}))
-    return [_judge(study, pin.name, points.get(pin.key), comparison) for pin in pins]
+    return [_judge(study, pin.name, points.get(pin.key)) for pin in study.settings.pins]
 
 
-def _judge(study: Study, name: str, pin: Point | None, comparison: Comparison) -> Verdict:
+def _judge(study: Study, name: str, pin: Point | None) -> Verdict:
     if pin is None or pin.error is None:
-        failure = pin and pin.trial.outcome and pin.trial.outcome.failure
-        return Verdict(
-            name,
-            "no result",
-            f"{name} failed: {failure}."
-            if failure
-            else f"{name} has not been trained yet. Search on, with more --trials if need be.",
+        failure = pin and pin.outcome and pin.outcome.failure
+        cause = (
+            f"failed: {failure}" if failure else "has not been trained yet. Search on, with more --trials if need be"
         )
-    subject = name if name == pin.name else f"{name}, which is the same architecture as {pin.name},"
-    if pin in study.front:
+        return Verdict(name, "no result", f"{name} {cause}.")
+    subject = name if name == pin.name else f"{name} (the same architecture as {pin.name})"
+    if (rival := nominate(study, pin)) is None:
         return Verdict(
-            name, "on the front", f"{subject} is on the front: no network found is as good in every objective."
+            name, "no rival", f"The search has no usable network that is {study.settings.cheaper} than {subject}."
         )
-    exclusion = study.exclusion(pin)
-    opening = (
-        f"{subject} is {exclusion}, and so is not on the front." if exclusion else f"{subject} is not on the front."
+    # New timings or trials can change the nominee. Until that is confirmed, the best of those that are stands.
+    if not (evidence := _evidence(study, pin, rival)):
+        confirmed = study.confirmed_scores(pin.rung)
+        among = [point for point in cheaper_than(study, pin) if len(confirmed.get(point.key, ())) > 1]
+        rival = nominate(study, pin, among) or rival
+        evidence = _evidence(study, pin, rival)
+    speed = study.cost_of(pin) / study.cost_of(rival)
+    gain = f"{rival.label} {study.settings.gain_label(speed)} {subject}"
+    if evidence is None:
+        return Verdict(name, "can't tell", f"{gain}, but {_why_unconfirmed(study, pin, rival)}.", rival, speed)
+    kind, finding = _finding(evidence, study.settings.margin)
+    return Verdict(name, kind, f"{gain}, {finding}.", rival, speed, evidence)
+
+
+def _evidence(study: Study, pin: Point, rival: Point) -> Evidence | None:
+    """The longest test runs that the pair shares, or else its confirmations. Either needs two seeds."""
+    budget = study.settings.ladder[pin.rung]
+    for runs in runs_by_conditions(study):
+        first = runs[0]
+        if (
+            first.split == "test"
+            and first.data.fingerprint == study.settings.data.fingerprint
+            and first.epochs > budget.epochs
+        ):
+            ours, theirs = ({run.seed: run.score for run in runs if run.key == point.key} for point in (rival, pin))
+            test = verdict_test(study, study.planned_run_seeds(first))
+            if (difference := paired_difference(ours, theirs, test)) and difference.seeds > 1:
+                label = f"retrained for {counted(first.epochs, 'epoch')} of {first.recipe.name}"
+                return Evidence(difference, test, first.epochs, label, "retrain --seeds")
+    scores, test = study.confirmed_scores(pin.rung), verdict_test(study, study.settings.planned_seeds or 2)
+    difference = paired_difference(scores.get(rival.key, {}), scores.get(pin.key, {}), test)
+    return (
+        Evidence(difference, test, budget.epochs, budget.length, "--confirm")
+        if difference and difference.seeds > 1
+        else None
     )
-    rivals = study.rivals(pin)
-    if not rivals:
-        twin = "" if exclusion else " Only its own wiring, with another last transition, scored better."
-        return Verdict(name, "off the front", opening + twin)
-    rival = next((rival for rival in rivals if comparison.difference(rival.key, pin.key)), rivals[0])
-    kind, finding = _finding(difference := comparison.difference(rival.key, pin.key))
+
+
+def _finding(evidence: Evidence, margin: float) -> tuple[Kind, str]:
+    difference = evidence.difference
+    assert difference.low is not None and difference.high is not None
+    basis = f"({evidence.budget}, {difference.seeds} seeds)"
+    if difference.high < 0:
+        return "beaten", f"and its error is at least {_points(-difference.high, up=False)} lower {basis}"
+    bound = f"its error is at most {_points(difference.high, up=True)} higher {basis}"
+    if difference.high <= margin:
+        return "matched", f"and {bound}"
+    if difference.low > 0:
+        return "holds up", f"but its error is at least {_points(difference.low, up=False)} higher {basis}"
+    needed = difference.seeds_to_bound(margin, evidence.test)
+    cure = (
+        f"{evidence.flag} {needed} is likely to show a match"
+        if needed
+        else "no number of seeds can be promised to show a match"
+    )
+    return "can't tell", f"and {bound}, where {difference.mean:+.1f} was seen: {cure}"
+
+
+def _why_unconfirmed(study: Study, pin: Point, rival: Point) -> str:
     failures = [r.outcome.failure for r in study.confirmations if r.outcome.failure and r.key in (rival.key, pin.key)]
-    if failures and (not difference or difference.margin is None):
-        finding = f"Can't tell whether that is beyond noise: confirming failed ({failures[-1]}). Search again to retry."
-    assert rival.error is not None
-    lead = (
-        f"{rival.name} (trial {rival.trial.number}) {_savings(rival, pin)}, "
-        f"and its error in the search was {pin.error - rival.error:.1f} points lower."
-    )
-    return Verdict(name, kind, f"{opening} {lead} {finding}")
+    if failures:
+        return f"confirming failed ({failures[-1]}): search again to retry"
+    return f"its error is known from one seed only: confirm it with --confirm {max(5, study.settings.confirm)}"
 
 
-def _finding(difference: Difference | None) -> tuple[Kind, str]:
-    if difference is None or difference.margin is None:
-        return (
-            "can't tell",
-            "Can't tell at this budget whether that is beyond noise: it takes at least 2 fresh seeds (--confirm 2).",
-        )
-    found = (
-        f"On {difference.seeds} fresh seeds and other images it is {abs(difference.mean):.1f} ± "
-        f"{difference.margin:.1f} points {'higher' if difference.mean > 0 else 'lower'}"
-    )
-    if difference.is_clear and difference.mean < 0:
-        return "beaten", f"{found}, which is beyond noise."
-    if difference.is_clear:
-        return "holds up", f"{found}, which is beyond noise: its lead in the search was luck."
-    if needed := difference.seeds_needed:
-        cure = f"about {needed} seeds would settle a difference of this size (--confirm {needed})"
-    else:
-        cure = f"even {MAX_SEEDS} seeds would not settle so small a difference on this many images"
-    return "can't tell", f"{found}. Can't tell at this budget: {cure}."
-
-
-def _savings(rival: Point, pin: Point) -> str:
-    def compare(cost: str, same: str, better: str, worse: str) -> str | None:
-        ours, theirs = rival.values[cost], pin.values[cost]
-        if not ours or not theirs:
-            return None
-        factor = max(theirs / ours, ours / theirs)
-        return same if factor < _SAME_COST else (better if ours < theirs else worse).format(f"{factor:.1f}×")
-
-    speed = compare("latency", "is about as fast", "is {} faster", "is {} slower")
-    size = compare("params", "has about as many parameters", "has {} fewer parameters", "has {} more parameters")
-    return " and ".join(filter(None, (speed, size)))
+def _points(points: float, *, up: bool) -> str:
+    """A bound is rounded outwards."""
+    hundredths = -(-points // 0.01) if up else points // 0.01
+    return counted(round(hundredths / 100, 2), "point")

@@ -78,6 +78,10 @@ class Location:
     def table(self) -> Path:
         return self.folder / "trials.csv"
 
+    @property
+    def verdicts(self) -> Path:
+        return self.folder / "verdicts.csv"
+
     def retrain_command(self, trial: int) -> str:
         command = f"python -m nas.retrain --study {shlex.quote(self.name)} --trial {trial}"
         if not self.server:

@@ -2,29 +2,42 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nas.stats.fronts import is_front, knee
+from nas.stats.fronts import is_front, useless_above
 from nas.storage.studies.records import Trial
 from nas.storage.studies.settings import Objective
+from nas.training.evaluation import Outcome
 from search_spaces.architecture import Architecture
 from search_spaces.costs import Costs
-
-Pick = Literal["best", "knee", "fastest"]
 
 
 @dataclass(frozen=True, eq=False)
 class Point:
-    """A trial with all that the study knows of it."""
+    """A trial at one rung of the ladder."""
 
     trial: Trial
     name: str
     pinned: bool
-    error: float | None
+    rung: int
+    outcome: Outcome | None
     latency: float | None
+
+    @property
+    def error(self) -> float | None:
+        return self.outcome.score.error if self.outcome and self.outcome.score else None
+
+    @property
+    def known_error(self) -> float:
+        assert self.error is not None
+        return self.error
+
+    @property
+    def label(self) -> str:
+        """What sentences call it."""
+        return self.name if self.pinned else f"trial {self.trial.number}"
 
     @property
     def key(self) -> str:
@@ -55,16 +68,7 @@ def front_of(points: Sequence[Point], objectives: Sequence[Objective]) -> list[P
     return sorted(front, key=lambda point: (point.error, point.trial.number))
 
 
-def pick(front: Sequence[Point], objectives: Sequence[Objective], which: Pick) -> Point:
-    if which == "best":
-        return front[0]
-    if which == "fastest":
-        return min(front, key=lambda point: point.latency or np.inf)
-    return front[knee(matrix(front, objectives))]
-
-
-def dominators(point: Point, others: Sequence[Point], objectives: Sequence[Objective]) -> list[Point]:
-    """Those of `others`, in their order, that are nowhere worse than `point` and somewhere better."""
-    values, own = matrix(others, objectives), matrix([point], objectives)
-    better = (values <= own).all(1) & (values < own).any(1)
-    return [others[index] for index in np.flatnonzero(better).tolist()]
+def useful(points: Sequence[Point]) -> list[Point]:
+    """Of points with errors from one rung."""
+    limit = useless_above(min((point.known_error for point in points), default=0))
+    return [point for point in points if point.known_error <= limit]

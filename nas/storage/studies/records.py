@@ -58,19 +58,35 @@ class TimingRecord(StudyDocument):
         return f"timing/{self.key}/{self.setup.label}/{self.round}"
 
 
-class ConfirmationRecord(StudyDocument):
+class PromotionRecord(StudyDocument):
+    """A trial's training at a rung above the first, on the study's seed and the selecting split."""
+
     key: str
-    seed: int
+    rung: int
     outcome: Outcome
     attempt: int = 0
 
     @property
     def path(self) -> str:
-        return f"confirmation/{self.key}/{self.seed}/{self.attempt}"
+        return f"promotion/{self.key}/{self.rung}/{self.attempt}"
+
+
+class ConfirmationRecord(StudyDocument):
+    key: str
+    seed: int
+    outcome: Outcome
+    attempt: int = 0
+    rung: int = 0
+
+    @property
+    def path(self) -> str:
+        return f"confirmation/{self.key}/{self.seed}/{self.attempt}/{self.rung}"
 
 
 class RunRecord(StudyDocument):
     result: RunResult
+    planned_seeds: int = 1
+    """The --seeds of the command that first made it."""
 
     @property
     def path(self) -> str:
@@ -97,9 +113,10 @@ class SplitsRecord(StudyDocument):
         return "splits"
 
 
-Record = TimingRecord | ConfirmationRecord | RunRecord | SplitsRecord
+Record = TimingRecord | PromotionRecord | ConfirmationRecord | RunRecord | SplitsRecord
 RECORD_TYPES: dict[str, type[Record]] = {
     "timing": TimingRecord,
+    "promotion": PromotionRecord,
     "confirmation": ConfirmationRecord,
     "run": RunRecord,
     "splits": SplitsRecord,

@@ -21,14 +21,17 @@ from search_spaces.space import Space
 Objective = Literal["error", "latency", "params", "macs"]
 SamplerName = Literal["front", "tpe", "nsga2", "gp", "random"]
 
-CPU_IMAGES = 8192
-ACCELERATOR_IMAGES = 200_000
-"""How many images a trial trains on by default, counting repeats."""
 MAX_TRIALS = 100_000
+MAX_RUNGS = 8
+_COST_WORDS: dict[Objective, tuple[str, str]] = {
+    "latency": ("faster", "is {} times as fast as"),
+    "macs": ("cheaper", "needs {} times fewer MACs than"),
+    "params": ("smaller", "has {} times fewer parameters than"),
+}
 
 
 class Budget(Value):
-    """The short training that every trial gets."""
+    """The training of one rung."""
 
     recipe: Recipe
     steps: int
@@ -36,13 +39,25 @@ class Budget(Value):
     half_resolution: bool
 
     @classmethod
-    def of(cls, data: DataInfo, fit: int, *, half_resolution: bool, images: int, epochs: float | None = None) -> Self:
-        """For `epochs` passes over `fit` images, or else for as many as it takes to train on `images`."""
-        recipe = named_recipe("fast", data, fit, images / fit if epochs is None else epochs)
+    def of(cls, data: DataInfo, fit: int, *, half_resolution: bool, epochs: float) -> Self:
+        """For `epochs` passes over `fit` images."""
+        recipe = named_recipe("fast", data, fit, epochs)
         return cls(recipe=recipe, steps=count_steps(recipe, fit), epochs=recipe.epochs, half_resolution=half_resolution)
 
     def training_shape(self, data: DataInfo) -> Shape:
         return data.shape.halved() if self.half_resolution else data.shape
+
+    @property
+    def work(self) -> float:
+        """In full-size images."""
+        return self.steps * self.recipe.batch / (4 if self.half_resolution else 1)
+
+    @property
+    def length(self) -> str:
+        return (
+            counted(float(f"{self.epochs:.3g}" if self.epochs < 0.01 else round(self.epochs, 2)), "epoch")
+            + " at half resolution" * self.half_resolution
+        )
 
     @property
     def label(self) -> str:
@@ -87,6 +102,35 @@ class StudySettings(StudyDocument):
     trials: int = Field(ge=1, le=MAX_TRIALS)
     confirm: int = Field(ge=0, le=MAX_SEEDS)
     sampler: SamplerName
+    higher_rungs: tuple[Budget, ...] = Field((), max_length=MAX_RUNGS - 1)
+    margin: float = Field(1, ge=0, le=100)
+    planned_seeds: int | None = None
+    """The first --confirm of 2 or more. Verdicts take most of their risk at that number of seeds."""
+
+    @property
+    def ladder(self) -> tuple[Budget, ...]:
+        return self.budget, *self.higher_rungs
+
+    @property
+    def main_cost(self) -> Objective:
+        """What "cheaper" means in this study."""
+        return next((cost for cost in _COST_WORDS if cost in self.objectives), "macs")
+
+    @property
+    def cheaper(self) -> str:
+        return _COST_WORDS[self.main_cost][0]
+
+    @property
+    def cheapest(self) -> str:
+        return self.cheaper.removesuffix("er") + "est"
+
+    @property
+    def margin_label(self) -> str:
+        return counted(self.margin, "point")
+
+    def gain_label(self, factor: float) -> str:
+        """To be followed by the name of the dearer network."""
+        return _COST_WORDS[self.main_cost][1].format(f"{factor:.3g}" if factor < 100 else f"{factor:,.0f}")
 
     def model(self, architecture: Architecture) -> Model:
         """At full size, as it is timed."""
@@ -94,7 +138,7 @@ class StudySettings(StudyDocument):
 
     def differences(self, other: "StudySettings") -> list[str]:
         """What would make trials under `other` incomparable with these."""
-        ours, theirs = self._identity(), other._identity()
+        ours, theirs = (each._identity(min(len(self.ladder), len(other.ladder))) for each in (self, other))
         return [
             f"{part}: {shown} in the study, "
             + ("changed since" if theirs[part][1] == shown else f"{theirs[part][1]} now")
@@ -102,13 +146,17 @@ class StudySettings(StudyDocument):
             if theirs[part][0] != value
         ]
 
-    def _identity(self) -> dict[str, tuple[Any, str]]:
+    def _identity(self, rungs: int) -> dict[str, tuple[Any, str]]:
+        shared = self.ladder[:rungs]
         # A latency limit means nothing on other hardware.
         timing = self.setup.label if self.limits.latency else f"batch {self.setup.batch}"
         return {
             "space": (self.space.model_dump(exclude={"name", "pins", "format"}), self.space.name),
             "data": (self.data.identity, self.data.label + ", with flips" * self.data.flips),
-            "budget": (self.budget.model_dump(exclude={"epochs"}), self.budget.label),
+            "budget": (
+                [each.model_dump(exclude={"epochs"}) for each in shared],
+                ", then ".join(each.label for each in shared),
+            ),
             "objectives": (self.objectives, ",".join(self.objectives)),
             "limits": (self.limits, self.limits.label),
             "seed": (self.seed, str(self.seed)),

@@ -1,20 +1,28 @@
 """A study as it stood when it was read, and what follows from it. All output derives from this."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import median
 
+from nas.stats.scores import Score
 from nas.storage.runs.result import RunResult
 from nas.storage.studies.location import Location
-from nas.storage.studies.points import Point, dominators, front_of, pick
-from nas.storage.studies.records import ConfirmationRecord, Record, RunRecord, SplitsRecord, TimingRecord, Trial
+from nas.storage.studies.points import Point, front_of
+from nas.storage.studies.records import (
+    ConfirmationRecord,
+    PromotionRecord,
+    Record,
+    RunRecord,
+    SplitsRecord,
+    TimingRecord,
+    Trial,
+)
 from nas.storage.studies.settings import StudySettings
 from nas.timing.setup import Setup
 from search_spaces.errors import InputError
 from search_spaces.presets import name_from_key
-
-CONFIRMED_FRONT_POINTS = 3
 
 
 @dataclass(frozen=True)
@@ -44,9 +52,27 @@ class Study:
         return [record for record in self.records if isinstance(record, ConfirmationRecord)]
 
     @cached_property
-    def last_confirmations(self) -> dict[tuple[str, int], ConfirmationRecord]:
-        """The last attempt, by key and seed."""
-        return {(record.key, record.seed): record for record in self.confirmations}
+    def last_confirmations(self) -> dict[tuple[str, int, int], ConfirmationRecord]:
+        """The last attempt, by key, rung and seed."""
+        return {(record.key, record.rung, record.seed): record for record in self.confirmations}
+
+    def confirmed_scores(self, rung: int) -> dict[str, dict[int, Score]]:
+        """By key and seed."""
+        scores: dict[str, dict[int, Score]] = {}
+        for record in self.confirmations:
+            if record.outcome.score and record.rung == rung:
+                scores.setdefault(record.key, {})[record.seed] = record.outcome.score
+        return scores
+
+    @cached_property
+    def promotions(self) -> dict[tuple[str, int], PromotionRecord]:
+        """The last attempt, by key and rung."""
+        return {(each.key, each.rung): each for each in self.records if isinstance(each, PromotionRecord)}
+
+    def planned_run_seeds(self, like: RunResult) -> int:
+        """Those of the first retraining under these conditions that had several."""
+        runs = (each for each in self.records if isinstance(each, RunRecord) and each.planned_seeds > 1)
+        return next((each.planned_seeds for each in runs if each.result.conditions == like.conditions), 2)
 
     @cached_property
     def runs(self) -> list[RunResult]:
@@ -79,28 +105,58 @@ class Study:
         others = (setup for setup in self.latencies if setup.batch == own.batch)
         return max([own, *others], key=lambda setup: len(complete & self.latencies.get(setup, {}).keys()))
 
+    def points_at(self, rung: int, setup: Setup | None = None) -> list[Point]:
+        """At the first rung, every trial. At a later one, those whose training there has ended."""
+        if (place := (rung, setup or self.setup)) not in self._points:
+            pins = {pin.key: pin.name for pin in reversed(self.settings.pins)}
+            latencies, points = self.latencies.get(place[1], {}), []
+            for trial in self.trials:
+                key = trial.candidate.key
+                if (ended := self.promotions.get((key, rung))) or not rung:
+                    name, outcome = pins.get(key) or name_from_key(key), ended.outcome if ended else trial.outcome
+                    points.append(Point(trial, name, key in pins, rung, outcome, latencies.get(key)))
+            self._points[place] = points
+        return self._points[place]
+
+    @cached_property
+    def _points(self) -> dict[tuple[int, Setup], list[Point]]:
+        return {}
+
     @cached_property
     def points(self) -> list[Point]:
-        return self.points_in(self.setup)
+        """Each trial at the highest rung where it has an error. Those of different rungs can't be compared."""
+        highest = {point.key: point for point in self.points_at(0)}
+        for rung in range(1, len(self.settings.ladder)):
+            highest |= {point.key: point for point in self.points_at(rung) if point.error is not None}
+        return list(highest.values())
 
-    def points_in(self, setup: Setup) -> list[Point]:
-        pins = {pin.key: pin.name for pin in reversed(self.settings.pins)}
-        latencies = self.latencies.get(setup, {})
-        points = []
-        for trial in self.trials:
-            key, score = trial.candidate.key, trial.outcome and trial.outcome.score
-            name = pins.get(key) or name_from_key(key)
-            points.append(Point(trial, name, key in pins, score.error if score else None, latencies.get(key)))
-        return points
+    def front_at(self, rung: int, setup: Setup | None = None) -> list[Point]:
+        eligible = [point for point in self.points_at(rung, setup) if not self.exclusion(point)]
+        return front_of(eligible, self.settings.objectives)
+
+    def highest_front(self, setup: Setup | None = None) -> list[Point]:
+        fronts = (self.front_at(rung, setup) for rung in reversed(range(len(self.settings.ladder))))
+        return next(filter(None, fronts), [])
 
     @cached_property
     def front(self) -> list[Point]:
-        return front_of([point for point in self.points if not self.exclusion(point)], self.settings.objectives)
+        """That of the highest rung which has one."""
+        return self.highest_front()
+
+    def train_seconds(self, point: Point) -> float | None:
+        """Over its rungs."""
+        later = (self.promotions[point.key, rung].outcome for rung in range(1, point.rung + 1))
+        first = point.trial.outcome
+        return round(sum(each.train_seconds for each in (first, *later)), 3) if first else None
+
+    def cost_of(self, point: Point) -> float:
+        """Infinite for a latency that is not known."""
+        return point.values[self.settings.main_cost] or math.inf
 
     def exclusion(self, point: Point) -> str | None:
         """Why a point cannot be on the front, whatever the others are."""
-        if not (score := point.trial.outcome and point.trial.outcome.score):
-            return point.trial.state
+        if not (score := point.outcome and point.outcome.score):
+            return "failed" if point.rung else point.trial.state
         if not score.beats(self.settings.guessing_error):
             return "no better than guessing"
         # A latency limit holds in the setup that it was given for.
@@ -109,26 +165,12 @@ class Study:
             return "over a limit"
         return "not timed" if point.latency is None and "latency" in self.settings.objectives else None
 
-    def rivals(self, pin: Point) -> list[Point]:
-        """The front's points that beat a pin in the search, from the lowest error up. A twin never does."""
-        twin = pin.architecture.twin_key
-        beating = dominators(pin, self.front, self.settings.objectives)
-        return [point for point in beating if point.architecture.twin_key != twin]
-
-    @cached_property
-    def to_confirm(self) -> list[Point]:
-        """The pins, each one's strongest rival, and further leading points."""
-        pins = [point for point in self.points if point.pinned and point.error is not None]
-        rivals = [rival for pin in pins for rival in self.rivals(pin)[:1] if not rival.pinned]
-        knee = [pick(self.front, self.settings.objectives, "knee")] if self.front else []
-        leading = dict.fromkeys(point for point in (*rivals, *knee, *self.front) if not point.pinned)
-        return pins + list(leading)[: max(CONFIRMED_FRONT_POINTS, len(set(rivals)))]
-
     @property
     def to_retry(self) -> frozenset[str]:
-        """The paths of what a fresh start tries again: failed pins and failed confirmations."""
+        """The paths of what a fresh start tries again: failed pins, promotions and confirmations."""
         pins = (point.trial.path for point in self.points if point.pinned and point.trial.state == "failed")
-        return frozenset((*pins, *(record.path for record in self.confirmations if record.outcome.failure)))
+        later: list[PromotionRecord | ConfirmationRecord] = [*self.promotions.values(), *self.confirmations]
+        return frozenset((*pins, *(record.path for record in later if record.outcome.failure)))
 
     def point(self, number: int) -> Point:
         for point in self.points:

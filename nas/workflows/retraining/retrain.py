@@ -95,9 +95,11 @@ def retrain_networks(request: RetrainRequest) -> Retraining:
                 continue
             progress.say(f"{result.name}, seed {result.seed}: {result.score.error:.2f}% {result.split} error")
             if storage:
-                storage.append(RunRecord(result=result))
+                storage.append(RunRecord(result=result, planned_seeds=request.seeds))
         results = {run.folder.path: finished[run.folder.path] for run in runs if run.folder.path in finished}
-        networks = compare_runs(list(results.values()), study.settings.pins if study else ())
+        networks = compare_runs(
+            list(results.values()), study.settings.pins if study else (), planned_seeds=request.seeds
+        )
         table, comparison = home / "comparison.csv", None
         if len(results) > 1:
             comparison = try_writing(table, partial(write_comparison, networks, table), progress)

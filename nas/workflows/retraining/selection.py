@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import get_args
 
 from nas.data.description import DataInfo
+from nas.sampling.rivals import Pick, pick
 from nas.stats.comparison import MAX_SEEDS
-from nas.storage.studies.points import Pick, pick
 from nas.storage.studies.snapshot import Study
 from nas.training.recipes import RECIPES, Recipe, named_recipe
 from nas.workflows.options import RetrainRequest
@@ -38,7 +38,7 @@ def needs_study(request: RetrainRequest) -> bool:
 def choose_architectures(request: RetrainRequest, study: Study | None) -> Sequence[Architecture]:
     chosen = [resolve_architecture(arch) for arch in request.archs]
     if study:
-        which = request.pick or (None if _names_points(request) or request.archs else "knee")
+        which = request.pick or (None if _names_points(request) or request.archs else "recommended")
         if (which or request.front) and not study.front:
             raise InputError(f"The study '{study.location.name}' has no front yet. Search on, or give --trial N.")
         points = [study.point(number) for number in request.trials]
@@ -46,7 +46,7 @@ def choose_architectures(request: RetrainRequest, study: Study | None) -> Sequen
             points += study.front
         if which:
             picks = {name: name for name in get_args(Pick)}
-            points.append(pick(study.front, study.settings.objectives, look_up("--pick", which, picks)))
+            points.append(pick(study, look_up("--pick", which, picks)))
         chosen = [*(point.architecture for point in points), *chosen]
     if request.widen is not None and not chosen:
         raise InputError("--widen leaves the pins as they are. Give --trial, --pick, --front or --arch with it.")

@@ -1,12 +1,15 @@
 """What a search says before it starts: what it will do, and how long that should take."""
 
 import math
+from itertools import accumulate
+from operator import mul
 from random import Random
 
 import torch
 
+from nas.sampling.promotion import MAX_PIN_SIZE, promoted_share
 from nas.sampling.proposals import Proposer
-from nas.storage.studies.snapshot import CONFIRMED_FRONT_POINTS, Study
+from nas.storage.studies.snapshot import Study
 from nas.system.devices import describe_device, using_threads
 from nas.system.progress import Progress
 from nas.system.wording import duration
@@ -23,6 +26,8 @@ def announce(
     finished = sum(trial.state != "running" for trial in study.trials)
     progress.say(f"Study {study.location.name}: the space {settings.space.name} on {settings.data.label}.")
     progress.say(f"Each trial trains for {settings.budget.label}, on {describe_device(runner.device)}.")
+    if settings.higher_rungs:
+        progress.say(f"The promising ones climb to {', and then to '.join(b.length for b in settings.higher_rungs)}.")
     if invocation.seconds < math.inf:
         progress.say(
             f"{finished} trials are done. Searching for {duration(invocation.seconds)}, confirmation included."
@@ -30,7 +35,7 @@ def announce(
         return
     trials = max(0, invocation.trials - finished)
     pins = max(0, min(len(settings.pins), invocation.trials) - finished)
-    confirming = settings.confirm * min(invocation.trials, len(settings.pins) + CONFIRMED_FRONT_POINTS)
+    confirming = settings.confirm * min(invocation.trials, 2 * len(settings.pins) + 1)
     confirming = confirming if trials else max(0, confirming - len(study.confirmations))
     seconds = 0.0
 
@@ -45,7 +50,12 @@ def announce(
         with using_threads(max(1, torch.get_num_threads() // invocation.workers)):
             pin = estimate(settings.pins[len(settings.pins) // 2]) if settings.pins else 0
             typical = estimate(by_macs[len(by_macs) // 2].architecture) if by_macs else pin
-        seconds = pins * pin + (trials - pins) * typical + confirming * (pin + typical) / 2
+        longer = [budget.work / settings.budget.work for budget in settings.ladder]
+        shares = accumulate((promoted_share(study, rung) for rung in range(1, len(longer))), mul)
+        climbing = sum(share * times for share, times in zip(shares, longer[1:], strict=True))
+        carried = longer[-1] if pin <= MAX_PIN_SIZE * typical else 1
+        seconds = pins * pin * carried + (trials - pins) * typical * (1 + climbing)
+        seconds += confirming * (carried * pin + longer[-1] * typical) / 2
         is_cpu = runner.device.type == "cpu"
         seconds /= invocation.workers if is_cpu else min(invocation.workers, torch.accelerator.device_count())
     progress.say(

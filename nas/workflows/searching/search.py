@@ -79,9 +79,9 @@ def search_study(request: SearchRequest) -> SearchResult:
     shape, classes = data.info.shape, len(data.info.classes)
     pins = [PlannedModel(pin, shape, classes) for pin in cast(Sequence[Architecture], choices["pins"])]
     timer = Timer(TorchRuntime(latency_device or devices[0]), batch, shape, progress, to_fit=pins)
-    measuring = measured_settings(request, space, data.info, splits, devices[0], timer.setup, stored)
-    settings = StudySettings.parse(choices | measuring | {"source": source}, "The options")
-    trial_data, runner, proposer = TrialData(data.info, splits, settings.budget), Runner(devices[0]), Proposer(settings)
+    measuring = measured_settings(request, choices, data.info, splits, devices[0], begun)
+    settings = StudySettings.parse(choices | measuring | {"source": source, "setup": timer.setup}, "The options")
+    trial_data, runner, proposer = TrialData(data.info, splits, settings.ladder), Runner(devices[0]), Proposer(settings)
     proposer.check_opening()
     if not begun:
         _check_limits(settings, proposer, timer)
@@ -149,12 +149,18 @@ def _continued(study: Study, wanted: StudySettings, data: Data, splits: SearchSp
             "and retrains. Start a new study with --study NEW_NAME."
         )
     if differences:
+        epochs = ",".join(f"{budget.epochs:.3g}" for budget in stored.ladder)
         raise InputError(
             f"The study '{location.name}' was begun with other settings, so new trials could not be compared "
             f"with its own ({'; '.join(differences)}). Start a new study with --study NEW_NAME, or go on with "
             f"this one by giving --study {location.name} and leaving those options out."
+            + f" To add a rung, give --epochs {epochs},MORE."
+            * any(each.startswith("budget") for each in differences)
         )
-    changed = {name: getattr(wanted, name) for name in ("source", "sampler", "trials", "confirm")}
+    changed = {
+        name: getattr(wanted, name) for name in ("source", "sampler", "trials", "confirm", "planned_seeds", "margin")
+    }
+    changed["higher_rungs"] = stored.higher_rungs + wanted.higher_rungs[len(stored.higher_rungs) :]
     return stored.model_copy(update=changed | {"pins": distinct_by_name(stored.pins + wanted.pins)})
 
 

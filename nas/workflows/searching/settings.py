@@ -3,27 +3,21 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from typing import TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
-import numpy as np
 import torch
 
-from nas.data.catalog import NATIVE_SIZE
 from nas.data.description import DataInfo
 from nas.data.splits import SearchSplits
 from nas.stats.scores import guessing_error
 from nas.storage.studies.settings import (
-    ACCELERATOR_IMAGES,
-    CPU_IMAGES,
-    Budget,
     Limits,
     Objective,
     SamplerName,
     StudySettings,
 )
-from nas.timing.setup import Setup
 from nas.workflows.options import (
-    DEFAULT_CONFIRM,
+    DEFAULT_MARGIN,
     DEFAULT_OBJECTIVES,
     DEFAULT_SAMPLER,
     DEFAULT_SEED,
@@ -31,6 +25,7 @@ from nas.workflows.options import (
     DEFAULT_TRIALS,
     SearchRequest,
 )
+from nas.workflows.searching.budgets import NetworkSizes, choose_ladder, default_seeds
 from search_spaces.errors import InputError, look_up
 from search_spaces.presets import distinct_by_name, resolve_architecture
 from search_spaces.space import Space, load_space
@@ -63,7 +58,13 @@ def chosen_settings(request: SearchRequest, space: Space, stored: StudySettings 
     }
     limits = (stored.limits.given if stored else {}) | {k: v for k, v in given.items() if v is not None}
     sampler = _first(request.sampler, stored.sampler if stored else None, DEFAULT_SAMPLER)
-    pins = [*(stored.pins if stored and space is stored.space else map(resolve_architecture, space.pins))]
+    pins = [
+        *(
+            stored.pins
+            if stored and space is stored.space
+            else map(resolve_architecture, () if request.no_pins else space.pins)
+        )
+    ]
     return {
         "space": space.model_copy(update={"pins": ()}),
         "objectives": _objectives(
@@ -73,32 +74,33 @@ def chosen_settings(request: SearchRequest, space: Space, stored: StudySettings 
         "seed": _first(request.seed, stored and stored.seed, DEFAULT_SEED),
         "pins": distinct_by_name([*pins, *map(resolve_architecture, request.pins)]),
         "trials": _first(request.trials, stored and stored.trials, DEFAULT_TRIALS),
-        "confirm": _first(request.confirm, stored and stored.confirm, DEFAULT_CONFIRM),
         "sampler": look_up("sampler", sampler, {name: name for name in get_args(SamplerName)}),
     }
 
 
 def measured_settings(
     request: SearchRequest,
-    space: Space,
+    chosen: Mapping[str, Any],
     info: DataInfo,
     splits: SearchSplits,
     device: torch.device,
-    setup: Setup,
     stored: StudySettings | None,
 ) -> dict[str, object]:
-    """The settings that follow from the data and the device."""
-    may_halve = space.half_resolution and info.official is not None and info.image_size >= NATIVE_SIZE
-    half = _first(
-        request.half_resolution, stored.budget.half_resolution if stored else None, may_halve and device.type == "cpu"
+    """The settings that follow from the data and the device. `stored` is the study's, if it has begun."""
+    sizes = NetworkSizes.of(chosen["space"], chosen["pins"], chosen["limits"], info)
+    first, *higher = choose_ladder(request, chosen["space"], sizes, info, len(splits.fit), device.type == "cpu", stored)
+    confirm = _first(
+        request.confirm, stored.confirm if stored else None, default_seeds(sizes, len(higher) + 1, device.type == "cpu")
     )
-    if stored and request.epochs is None:
-        budget = stored.budget.model_copy(update={"half_resolution": half})
-    else:
-        images = CPU_IMAGES if device.type == "cpu" else ACCELERATOR_IMAGES
-        budget = Budget.of(info, len(splits.fit), half_resolution=half, images=images, epochs=request.epochs)
-    counts = tuple(np.bincount(splits.select.labels).tolist())
-    return {"data": info, "budget": budget, "setup": setup, "guessing_error": guessing_error(counts, info.balanced)}
+    return {
+        "data": info,
+        "budget": first,
+        "higher_rungs": higher,
+        "confirm": confirm,
+        "planned_seeds": (stored and stored.planned_seeds) or (confirm if confirm > 1 else None),
+        "margin": _first(request.margin, stored and stored.margin, DEFAULT_MARGIN),
+        "guessing_error": guessing_error(splits.select.counts(len(info.classes)), info.balanced),
+    }
 
 
 def _first(given: T | None, stored: T | None, default: T) -> T:

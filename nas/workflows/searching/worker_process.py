@@ -29,7 +29,7 @@ class WorkerProcess:
     def __call__(self, progress: ParentProgress) -> str | None:
         with closing(StudyStore(self.location)) as store:
             settings, data = store.read().settings, load_data(self.source)
-            trial_data = TrialData(data.info, data.search_splits(), settings.budget)
+            trial_data = TrialData(data.info, data.search_splits(), settings.ladder)
             runtime = TorchRuntime(torch.device(self.latency_device))
             timer = Timer(runtime, settings.setup.batch, data.info.shape, progress)
             worker = Worker(store, trial_data, Runner(torch.device(self.device)), timer, self.invocation, progress)

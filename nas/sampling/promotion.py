@@ -1,0 +1,82 @@
+"""Which trial climbs to the next rung: successive halving on the hypervolume, without waiting for a rung to fill."""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from statistics import median
+
+import numpy as np
+
+from nas.sampling.rivals import cheaper_than
+from nas.stats.fronts import hypervolume, useless_above
+from nas.storage.studies.points import Point, matrix, useful
+from nas.storage.studies.snapshot import Study
+
+_SHARE_POWER = -0.7
+"""Of the ratio of two rungs' lengths: three in eight climb to a rung that is four times as long."""
+_PATIENCE_POWER = 2
+"""Early promotions teach the sampler, but most places are kept for the better networks that come later."""
+_BENEFIT_OF_DOUBT = 0.96
+_COST_MARGIN = 1.5
+MAX_PIN_SIZE = 4
+_FOREGONE_SHARE, _FOREGONE_POINTS = 0.75, 3
+
+
+def promoted_share(study: Study, rung: int) -> float:
+    """Of the trials at the rung below, how many climb to `rung`."""
+    lower, upper = study.settings.ladder[rung - 1 : rung + 1]
+    return float(min(1, (upper.work / lower.work) ** _SHARE_POWER))
+
+
+def due_promotions(study: Study, running: Collection[tuple[str, int]], filled: float) -> Iterator[Point]:
+    """The points that should climb one rung now, the most urgent first.
+
+    `running` has the key and rung of promotions under way, and `filled` is the share of the trials that have ended.
+    """
+    for rung in range(1, len(study.settings.ladder)):
+        begun = {key for key, own in (*study.promotions, *running) if own == rung}
+        below = [point for point in study.points_at(rung - 1) if not point.pinned]
+        places = len(below) / max(filled, 1e-9) * promoted_share(study, rung)
+        allowed = math.ceil(places) if filled == 1 else math.floor(places * filled**_PATIENCE_POWER)
+        climbed = sum(point.key in begun for point in below)
+        chosen = _most_promising(study, below, begun, allowed - climbed)
+        yield from chosen
+        if filled == 1 and not chosen and not any(own == rung for _, own in running):
+            yield from (pin for pin in study.points_at(rung - 1) if pin.key not in begun and _pin_climbs(study, pin))
+        else:
+            ended = sum(not point.pinned for point in study.points_at(rung))
+            filled = min(0.99, ended / max(1, places))
+
+
+def _most_promising(study: Study, points: Sequence[Point], begun: set[str], count: int) -> list[Point]:
+    """The most accurate, and then each that adds most to the front of those that have climbed."""
+    eligible = useful([point for point in points if not study.exclusion(point)])
+    if count <= 0 or not eligible:
+        return []
+    values = matrix(eligible, study.settings.objectives)
+    reference = np.array([useless_above(values[:, 0].min()), *(_COST_MARGIN * values[:, 1:].max(0))])
+    climbed = [row for row, point in enumerate(eligible) if point.key in begun]
+    waiting, chosen = [int(row) for row in np.argsort(values[:, 0], kind="stable") if row not in climbed], list[int]()
+    while waiting and len(chosen) < count:
+        front = values[climbed + chosen]
+        is_best = values[waiting[0], 0] < front[:, 0].min(initial=np.inf)
+        if is_best or len(reference) == 1 or (study.settings.limits.given and len(front) % 3 < 2):
+            chosen.append(waiting.pop(0))
+            continue
+        # One seed does not order close networks, so one that is just behind the front may still climb.
+        hoped = values * [_BENEFIT_OF_DOUBT, *[1] * (len(reference) - 1)]
+        if not (open_rows := [row for row in waiting if not (front <= hoped[row]).all(1).any()]):
+            break
+        chosen.append(max(open_rows, key=lambda row: hypervolume(np.vstack([front, hoped[row]]), reference)))
+        waiting.remove(chosen[-1])
+    return [eligible[row] for row in chosen]
+
+
+def _pin_climbs(study: Study, pin: Point) -> bool:
+    """Unless it is far larger than what the search is about, or a cheaper network is already far ahead."""
+    if not pin.pinned or pin.error is None:
+        return False
+    others = [point.trial.candidate.costs.macs for point in study.points_at(pin.rung + 1) if not point.pinned]
+    if others and pin.trial.candidate.costs.macs > MAX_PIN_SIZE * median(others):
+        return False
+    far_ahead = min(_FOREGONE_SHARE * pin.error, pin.error - _FOREGONE_POINTS)
+    return not any(rival.error is not None and rival.error < far_ahead for rival in cheaper_than(study, pin))

@@ -1,0 +1,38 @@
+import pytest
+
+from benchmarks.stubs import STUB_DATA, stub_settings
+from nas.storage.studies.settings import Limits
+from nas.workflows.options import SearchRequest
+from nas.workflows.searching.budgets import NetworkSizes, choose_ladder, default_seeds
+from search_spaces.presets import resolve_architecture
+from search_spaces.space import load_space
+
+CIFAR = STUB_DATA.model_copy(update={"official": True})
+
+
+def ladder_of(space, is_cpu, stored=None, limits=None, **options):
+    space = load_space(space)
+    sizes = NetworkSizes.of(space, list(map(resolve_architecture, space.pins)), limits or Limits(), CIFAR)
+    return choose_ladder(SearchRequest(**options), space, sizes, CIFAR, 40_000, is_cpu, stored), sizes
+
+
+@pytest.mark.parametrize(
+    ("space", "limits", "is_cpu", "epochs", "seeds"),
+    [
+        ("connectivity", None, False, [1, 4, 16], 5),
+        ("connectivity", None, True, [0.2048], 7),
+        ("compact", None, True, [0.2048, 0.8192], 4),
+        ("compact", Limits(macs=8e6), True, [0.2048, 0.8192, 3.2768], 4),
+    ],
+)
+def test_the_defaults_follow_the_device_and_the_size_of_the_networks(space, limits, is_cpu, epochs, seeds):
+    ladder, sizes = ladder_of(space, is_cpu, limits=limits)
+    assert ([budget.epochs for budget in ladder], default_seeds(sizes, len(ladder), is_cpu)) == (epochs, seeds)
+
+
+def test_a_laptops_study_keeps_its_rung_on_a_gpu_and_gets_further_ones_at_full_resolution():
+    (first,), _ = ladder_of("connectivity", True)
+    stored = stub_settings(load_space("connectivity"), budget=first)
+    assert ladder_of("connectivity", False, stored)[0] == [first]
+    ladder, _ = ladder_of("connectivity", False, stored, epochs="0.2,4,16")
+    assert [(each.epochs, each.half_resolution) for each in ladder] == [(0.2048, True), (4, False), (16, False)]
