@@ -1,6 +1,7 @@
 """Train and time every network of a grid at three rungs on CIFAR-10, for `replay_samplers`."""
 
 import time
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -13,6 +14,8 @@ from nas.models.model import PlannedModel
 from nas.sampling.candidates import Candidates
 from nas.storage.studies.records import Candidate
 from nas.storage.studies.settings import Budget
+from nas.system.progress import SILENT
+from nas.timing.disturbance import when_calm
 from nas.timing.runtimes.eager_torch import TorchRuntime
 from nas.timing.timer import Timer
 from nas.training.evaluation import Evaluation, Split
@@ -49,7 +52,7 @@ def main(data_dir: Path | None = None, timing: bool = False, share: str = "0/1")
             continue
         model = PlannedModel(candidate.architecture, CIFAR_SHAPE, 10)
         if timing:
-            measured = timer.time(model)
+            measured = when_calm(partial(timer.time, model), SILENT)
             add_row(table, key=model.key, ratio=round(measured.ratio, 5), reference_ms=round(measured.reference_ms, 3))
             continue
         row = {}

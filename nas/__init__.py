@@ -11,9 +11,10 @@ if TYPE_CHECKING:
     from nas.system.errors import TrainingError
     from nas.system.progress import Progress
     from nas.workflows.checking import check_data
-    from nas.workflows.deploying import classify, export_onnx
     from nas.workflows.describing import describe
+    from nas.workflows.exporting import export_onnx
     from nas.workflows.latency import time_architectures, time_study
+    from nas.workflows.predicting import classify
     from nas.workflows.retraining.retrain import run_retrain
     from nas.workflows.searching.search import run_search
     from search_spaces.errors import InputError
@@ -44,9 +45,9 @@ _HOMES = {
     "TrainingError": "nas.system.errors",
     "build": "nas.models.model",
     "check_data": "nas.workflows.checking",
-    "classify": "nas.workflows.deploying",
+    "classify": "nas.workflows.predicting",
     "describe": "nas.workflows.describing",
-    "export_onnx": "nas.workflows.deploying",
+    "export_onnx": "nas.workflows.exporting",
     "fetch_data": "nas.data.download",
     "load": "nas.storage.runs.folder",
     "run_retrain": "nas.workflows.retraining.retrain",

@@ -15,6 +15,7 @@ def check(
     dataset: options.Dataset = None,
     data_dir: options.DataDir = None,
     image_size: options.ImageSize = None,
+    channels: options.Channels = None,
     labels: options.Labels = None,
     groups: options.Groups = None,
     as_json: Annotated[bool, Help("As JSON.", flag="--json")] = False,
@@ -25,7 +26,13 @@ def check(
     with showing_progress() as shown:
         progress = SILENT if as_json else shown
         found = nas.check_data(
-            dataset, data_dir=data_dir, image_size=image_size, labels=labels, groups=groups, progress=progress
+            dataset,
+            data_dir=data_dir,
+            image_size=image_size,
+            channels=channels,
+            labels=labels,
+            groups=groups,
+            progress=progress,
         )
     return print(json.dumps(found.model_dump(mode="json"))) if as_json else show_check(found)
 

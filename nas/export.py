@@ -1,17 +1,20 @@
 """The `export` command."""
 
-import nas
+from dataclasses import replace
+
 from nas.cli.app import run
-from nas.cli.display import say
-from nas.workflows import options
+from nas.cli.display import showing_progress
+from nas.workflows.calls import with_options_of
+from nas.workflows.options import ExportRequest
 
 
-def export(
-    run_dir: options.RunDir,
-    onnx: options.OnnxFile = None,
-) -> None:
+@with_options_of(ExportRequest)
+def export(request: ExportRequest) -> None:
     """Write a run's model as one ONNX file, checked against PyTorch."""
-    say(f"Wrote {nas.export_onnx(run_dir, onnx)}. ONNX Runtime gives the same logits as PyTorch.")
+    from nas.workflows.exporting import export_run
+
+    with showing_progress() as progress:
+        export_run(replace(request, progress=progress))
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from nas.cli.app import run
 from nas.data.catalog import BUILT_IN, CATALOG, DIGIT_CLASSES, DIGITS_SIZE, NATIVE_SIZE
 from nas.workflows.calls import Help
 from search_spaces.errors import look_up
+from search_spaces.shapes import Shape
 
 
 def show(
@@ -17,7 +18,8 @@ def show(
     as_json: Annotated[bool, Help("As JSON, which is also an architecture's file.", flag="--json")] = False,
     dataset: Annotated[str, Help("The built-in data whose classes and size the costs are for.")] = "cifar10",
     num_classes: Annotated[int | None, Help("By default the data's.", flag="--classes")] = None,
-    image_size: Annotated[int | None, Help("By default the data's.")] = None,
+    image_size: Annotated[str | None, Help("Such as 32 or 32x64. By default the data's.", metavar="H[xW]")] = None,
+    channels: Annotated[int, Help("1 for grey, or 3.")] = 3,
 ) -> None:
     """Show an architecture's wiring and costs, or list the presets."""
     from nas.cli.architectures import show_costs, show_wiring
@@ -26,12 +28,12 @@ def show(
     public = look_up("data set", dataset, {name: CATALOG.get(name) for name in BUILT_IN})
     if num_classes is None:
         num_classes = public.num_classes if public else len(DIGIT_CLASSES)
-    if image_size is None:
-        image_size = NATIVE_SIZE if public or not arch else DIGITS_SIZE
-    described = [nas.describe(each, num_classes, image_size) for each in ([arch] if arch else PRESETS)]
+    shape = Shape.of(image_size or (NATIVE_SIZE if public or not arch else DIGITS_SIZE), channels)
+    archs = [arch] if arch else PRESETS
+    described = [nas.describe(each, num_classes, shape.image_size, channels=channels) for each in archs]
     if as_json:
         return print(json.dumps(described[0] if arch else described))
-    show_costs(described, num_classes, image_size)
+    show_costs(described, num_classes, shape)
     return show_wiring(resolve_architecture(arch)) if arch else None
 
 

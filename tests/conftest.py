@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.calm import sitecustomize as calm
+
 os.environ["OMP_NUM_THREADS"] = "1"  # The tests run side by side, a core each.
 os.environ.pop("NAS_STORAGE", None)
 
@@ -22,7 +24,7 @@ def sandbox(tmp_path, monkeypatch):
     """A folder, a cache and device locks of each test's own, and no way off this machine."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("NAS_CACHE", str(tmp_path / ".cache"))
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(str, (ROOT, Path(calm.__file__).parent))))
     (tmp_path / ".tmp").mkdir()
     monkeypatch.setenv("TMPDIR", str(tmp_path / ".tmp"))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / ".tmp"))

@@ -5,10 +5,11 @@ from typing import Any
 
 from nas.cli.display import print_table, say
 from search_spaces.architecture import Architecture
+from search_spaces.shapes import Shape
 from search_spaces.wiring import count_links, family_of
 
 
-def show_costs(described: Sequence[Mapping[str, Any]], num_classes: int, image_size: int) -> None:
+def show_costs(described: Sequence[Mapping[str, Any]], num_classes: int, shape: Shape) -> None:
     rows = [
         {
             "name": each["name"],
@@ -19,7 +20,7 @@ def show_costs(described: Sequence[Mapping[str, Any]], num_classes: int, image_s
         }
         for each in described
     ]
-    print_table(f"For one {image_size}×{image_size} image and {num_classes} classes", rows)
+    print_table(f"For one {shape.label} image and {num_classes} classes", rows)
 
 
 def show_wiring(architecture: Architecture) -> None:

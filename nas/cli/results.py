@@ -11,6 +11,7 @@ from nas.sampling.rivals import pick
 from nas.storage.studies.snapshot import Study
 from nas.system.wording import milliseconds
 from nas.timing.setup import Setup
+from search_spaces.shapes import Shape
 
 if TYPE_CHECKING:
     from nas.workflows.retraining.retrain import Retraining
@@ -29,6 +30,8 @@ def show_search(result: "SearchResult") -> None:
             f"{study.settings.data.label}; latency on {study.setup.label}",
             front_rows(study),
         )
+    elif any(study.exclusion(point) == "not timed" for point in study.points):
+        say("There is no front yet: the trials are kept, but they have not been timed.")
     else:
         say("There is no front: no trial is both within the limits and better than guessing.")
     for verdict in judge_pins(study):
@@ -59,12 +62,12 @@ def show_timed_study(study: Study, setup: Setup, report: Path | None) -> None:
     _show_path("Report", report)
 
 
-def show_latencies(latencies: dict[str, float], setup: Setup, size: int) -> None:
+def show_latencies(latencies: dict[str, float], setup: Setup, shape: Shape) -> None:
     first = next(iter(latencies.values()))
     rows = [
         {"name": name, "latency ms": milliseconds(ms), "speed": f"{first / ms:.2f}×"} for name, ms in latencies.items()
     ]
-    print_table(f"{size}×{size} images on {setup.label}", rows)
+    print_table(f"{shape.label} images on {setup.label}", rows)
 
 
 def _show_path(label: str, path: Path | None) -> None:

@@ -1,4 +1,4 @@
-"""From an image as it is stored to the square of RGB bytes that a network sees, in training and prediction."""
+"""From an image as it is stored to the bytes that a network sees, in training and prediction."""
 
 import io
 import warnings
@@ -10,13 +10,14 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from joblib import Parallel, cpu_count, delayed
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
-from nas.data.description import MAX_DATA_BYTES, PixelScale
+from nas.data.description import MAX_DATA_BYTES, MAX_TRAINING_SIZE, PixelScale
 from nas.data.images import THUMBNAIL_SIZE, Digests, Indices, Pixels, digest_of
 from nas.data.pixel_scale import PixelRange, fit_scale, range_of, to_bytes
 from nas.system.progress import SILENT, Progress
 from search_spaces.errors import InputError
+from search_spaces.shapes import ImageSize, Shape
 
 MAX_PIXELS = 300_000_000
 _FULL_JPEG_PIXELS = 179_000_000
@@ -43,7 +44,7 @@ class Decoded(NamedTuple):
 
 def decode(
     items: Sequence[Item],
-    size: int,
+    shape: Shape,
     progress: Progress = SILENT,
     *,
     scale: PixelScale | Literal["fit"] | None = None,
@@ -51,14 +52,16 @@ def decode(
     thumbnails: bool = False,
 ) -> Decoded:
     """The items in their order. `scale` is for those that are not bytes, and "fit" takes it from all of those."""
-    check_fits(len(items), size)
-    pixels, digests, small, _ = _blank(len(items), size, thumbnails)
+    check_fits(len(items), shape)
+    pixels, digests, small, _ = _blank(len(items), shape, thumbnails)
     # Pillow holds the GIL for most of a small image's time, so threads gain little. Processes take a moment to start.
     backend = "loky" if len(items) >= _MANY and not isinstance(items[0].content, np.ndarray) else "threading"
 
     def decode_all(indices: Indices, scale: PixelScale | Literal["fit"] | None) -> dict[int, PixelRange]:
-        chunks = np.array_split(indices, min(len(indices), 16 + len(indices) * size**2 // _CHUNK_PIXELS) or 1)
-        jobs = (delayed(_decode_chunk)([items[n] for n in chunk], size, scale, stretch, thumbnails) for chunk in chunks)
+        chunks = np.array_split(indices, min(len(indices), 16 + len(indices) * shape.pixels // _CHUNK_PIXELS) or 1)
+        jobs = (
+            delayed(_decode_chunk)([items[n] for n in chunk], shape, scale, stretch, thumbnails) for chunk in chunks
+        )
         parallel = Parallel(min(8, cpu_count()), backend, "generator", max_nbytes=None, idle_worker_timeout=1)
         ranges, done = dict[int, PixelRange](), 0
         for chunk, (part, unscaled) in zip(chunks, parallel(jobs), strict=True):
@@ -73,16 +76,17 @@ def decode(
     return Decoded(pixels, digests, small, None if scale == "fit" else scale)
 
 
-def _blank(count: int, size: int, thumbnails: bool) -> Decoded:
-    pixels, small = (np.empty((count, side, side, 3), np.uint8) for side in (size, THUMBNAIL_SIZE * thumbnails))
+def _blank(count: int, shape: Shape, thumbnails: bool) -> Decoded:
+    pixels = np.empty((count, shape.height, shape.width, shape.channels), np.uint8)
+    small = np.empty((count, side := THUMBNAIL_SIZE * thumbnails, side, 3), np.uint8)
     return Decoded(pixels, np.empty(count, np.int64), small, None)
 
 
 def _decode_chunk(
-    items: Sequence[Item], size: int, scale: PixelScale | Literal["fit"] | None, stretch: bool, thumbnails: bool
+    items: Sequence[Item], shape: Shape, scale: PixelScale | Literal["fit"] | None, stretch: bool, thumbnails: bool
 ) -> tuple[Decoded, dict[int, PixelRange]]:
     """Also the ranges of the images that have to wait for the scale."""
-    decoded, ranges = _blank(len(items), size, thumbnails), {}
+    decoded, ranges, size = _blank(len(items), shape, thumbnails), {}, (shape.width, shape.height)
     with _large_photos():
         for index, item in enumerate(items):
             with _opened(item) as stored:
@@ -91,34 +95,53 @@ def _decode_chunk(
                     continue
                 image = _as_rgb(stored, None if scale == "fit" else scale)
                 decoded.digests[index] = digest_of(image.tobytes())
-                decoded.pixels[index] = np.asarray(image.resize((size, size), Image.Resampling.BICUBIC))
+                resized = np.asarray(image.resize(size, Image.Resampling.BICUBIC))
+                decoded.pixels[index] = to_grey(resized) if shape.channels == 1 else resized
                 if thumbnails:
                     small = image.resize((THUMBNAIL_SIZE,) * 2, Image.Resampling.BILINEAR, reducing_gap=3)
                     decoded.thumbnails[index] = np.asarray(small)
-            if not stretch and image.size != (size, size):
+            if not stretch and image.size != size:
                 raise InputError(
-                    f"{item.name} is {image.width}×{image.height}, not {size}×{size}, so this is another "
+                    f"{item.name} is {image.width}×{image.height}, not {shape.label}, so this is another "
                     "data set. For your own images use --dataset PATH."
                 )
     return decoded, ranges
 
 
-def check_fits(count: int, size: int) -> None:
-    if (needed := count * size * size * 3) > MAX_DATA_BYTES:
+def check_fits(count: int, shape: Shape) -> None:
+    if (needed := count * shape.values) > MAX_DATA_BYTES:
         raise InputError(
-            f"{count:,} images of {size}×{size} take {needed / 2**30:.1f} GiB, and the limit is "
+            f"{count:,} images of {shape.label} take {needed / 2**30:.1f} GiB, and the limit is "
             f"{MAX_DATA_BYTES // 2**30} GiB. Lower --image-size, or use fewer images."
         )
 
 
-def default_size(items: Sequence[Item]) -> int:
-    """The median shorter side, within the range in which a search with the paper's networks is practical."""
-    sides = []
+def default_size(items: Sequence[Item]) -> ImageSize:
+    """The median shorter side, within the range in which a search with the paper's networks is practical.
+
+    The other side follows the median aspect, if three quarters of the images are wide, or else tall.
+    """
+    sizes = []
     with _large_photos():
         for item in items[:: 1 + len(items) // 500]:
             with _opened(item) as image:
-                sides.append(min(image.shape[:2] if isinstance(image, np.ndarray) else image.size))
-    return int(np.clip(np.median(sides), *_DEFAULT_SIZES))
+                sizes.append(image.shape[:2] if isinstance(image, np.ndarray) else _upright_size(image))
+    heights, widths = np.array(sizes).T
+    shorter = int(np.clip(np.median(np.minimum(heights, widths)), *_DEFAULT_SIZES))
+    low, aspect, high = np.quantile(widths / heights, (0.25, 0.5, 0.75))
+    longer = min(round(shorter * max(aspect, 1 / aspect)), MAX_TRAINING_SIZE)
+    return Shape.of((shorter, longer) if low > 1 else (longer, shorter) if high < 1 else shorter).image_size
+
+
+def is_grey(pixels: Pixels) -> bool:
+    """Many grey images are stored as RGB."""
+    return all((part == part[..., :1]).all() for part in np.array_split(pixels, 1 + pixels.size // _CHUNK_PIXELS))
+
+
+def to_grey(pixels: Pixels) -> Pixels:
+    """One image or several, by Pillow's weights. Three equal channels keep their value."""
+    grey = Image.fromarray(pixels.reshape(-1, *pixels.shape[-2:])).convert("L")
+    return np.array(grey).reshape(*pixels.shape[:-1], 1)
 
 
 def stored_values(item: Item) -> NDArray[Any]:
@@ -192,6 +215,15 @@ def _deep_values(content: str | Path | bytes, file_format: str) -> NDArray[Any]:
     if values.shape[2:] > (4,):
         raise ValueError(f"it has the shape {values.shape}, and an image has up to 4 channels")
     return values
+
+
+def _upright_size(image: Image.Image) -> tuple[int, int]:
+    """Height and width. EXIF's orientations 5 to 8 turn an image on its side."""
+    with suppress(Exception):  # As in `_upright`.
+        # Pillow's TIFF reader gives the upright size already.
+        if image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
+            return image.size
+    return image.height, image.width
 
 
 def _upright(image: Image.Image) -> Image.Image:

@@ -4,14 +4,12 @@ import re
 from pathlib import Path
 from typing import Self
 
-from pydantic import Field
-
 from nas.data.catalog import BUILT_IN
 from search_spaces.documents import Value
 from search_spaces.errors import InputError, suggest
-from search_spaces.shapes import Shape
+from search_spaces.shapes import ImageSize, Shape
 
-MAX_TRAINING_SIZE = 512
+MIN_TRAINING_SIZE, MAX_TRAINING_SIZE = 8, 512
 MAX_DATA_BYTES = 8 * 2**30
 
 
@@ -19,7 +17,8 @@ class DataSource(Value):
     dataset: str = "cifar10"
     """A built-in name, or the absolute path of a user's images."""
     data_dir: str | None = None
-    image_size: int | None = Field(None, ge=8, le=MAX_TRAINING_SIZE)
+    image_size: ImageSize | None = None
+    channels: int | None = None
     flips: bool | None = None
     labels: str | None = None
     groups: str | None = None
@@ -36,10 +35,11 @@ class DataSource(Value):
         self,
         dataset: str | Path | None = None,
         data_dir: str | Path | None = None,
-        image_size: int | None = None,
+        image_size: str | ImageSize | None = None,
         flips: bool | None = None,
         labels: str | Path | None = None,
         groups: str | None = None,
+        channels: int | None = None,
     ) -> Self:
         """This source with the options that a user gave laid over it."""
         fields = self.model_dump()
@@ -54,12 +54,20 @@ class DataSource(Value):
             fields |= {"labels": None, "groups": None}
         given = {"dataset": dataset, "data_dir": data_dir and _absolute(data_dir)}
         given_too = {
-            "image_size": image_size,
+            "image_size": None if image_size is None else _training_size(image_size),
+            "channels": None if channels is None else Shape.of(1, channels).channels,
             "flips": flips,
             "labels": labels and _anchored(labels, Path(dataset or self.dataset)),
             "groups": groups,
         }
         return self.parse(fields | {k: v for k, v in (given | given_too).items() if v is not None}, "The data")
+
+    def shaped_like(self, earlier: "DataInfo | None") -> Self:
+        """What is left open of a user's images' shape stays as a study or a run has stored it."""
+        if earlier is None or not self.is_own:
+            return self
+        kept = {"image_size": self.image_size or earlier.image_size, "channels": self.channels or earlier.channels}
+        return self.model_copy(update=kept)
 
 
 class PixelScale(Value):
@@ -72,7 +80,8 @@ class PixelScale(Value):
 class DataInfo(Value):
     name: str
     classes: tuple[str, ...]
-    image_size: int
+    image_size: ImageSize
+    channels: int = 3
     images: int
     """For training, before any are held back."""
     fingerprint: str
@@ -85,7 +94,7 @@ class DataInfo(Value):
 
     @property
     def shape(self) -> Shape:
-        return Shape.rgb(self.image_size)
+        return Shape.of(self.image_size, self.channels)
 
     @property
     def identity(self) -> dict[str, object]:
@@ -103,12 +112,20 @@ class DataInfo(Value):
     def label(self) -> str:
         """What is shown wherever results on this data are."""
         caveat = " (not the official set)" if self.official is False else ""
-        size = f"{self.image_size}×{self.image_size}"
-        return f"{self.name}{caveat}, {self.images:,} training images of {size}, {len(self.classes)} classes"
+        return (
+            f"{self.name}{caveat}, {self.images:,} training images of {self.shape.label}, {len(self.classes)} classes"
+        )
 
 
 def without_ending(name: str) -> str:
     return re.sub(r"(?i)\.(npz|npy|parquet|zip|tgz|tbz2|txz|tar(\.(gz|bz2|xz))?)$", "", name)
+
+
+def _training_size(given: str | ImageSize) -> ImageSize:
+    shape = Shape.of(given)
+    if not all(MIN_TRAINING_SIZE <= side <= MAX_TRAINING_SIZE for side in shape[1:]):
+        raise InputError(f"--image-size must be {MIN_TRAINING_SIZE} to {MAX_TRAINING_SIZE} a side, not {shape.label}.")
+    return shape.image_size
 
 
 def _anchored(labels: str | Path, data: Path) -> str:

@@ -22,7 +22,7 @@ def digest_of(content: bytes) -> int:
 @dataclass(frozen=True)
 class Images:
     pixels: Pixels
-    """N×H×W×3 RGB bytes."""
+    """N×H×W×C bytes, grey or RGB."""
     labels: NDArray[np.int64]
     digests: Digests
     """Of each image before it was resized, so that splits are the same at every image size."""
@@ -54,7 +54,7 @@ class Images:
         return tuple(np.bincount(self.labels, minlength=classes).tolist())
 
     def fingerprint(self) -> str:
-        """SHA-256 over the sorted SHA-256 of each label and its RGB bytes: the same for any row order."""
+        """SHA-256 over the sorted SHA-256 of each label and its bytes: the same for any row order."""
         width = 1 if self.labels.max(initial=0) < 256 else 4
         digests = (
             hashlib.sha256(int(label).to_bytes(width) + pixels.tobytes()).digest()
@@ -95,8 +95,8 @@ class Images:
 
     def halved(self) -> Self:
         """At half the resolution, by the mean of each 2×2 patch."""
-        size = self.pixels.shape[1] // 2 * 2
-        total = np.full_like(self.pixels[:, :size:2, :size:2], 2, dtype=np.uint16)
+        height, width = (side // 2 * 2 for side in self.pixels.shape[1:3])
+        total = np.full_like(self.pixels[:, :height:2, :width:2], 2, dtype=np.uint16)
         for row, column in np.ndindex(2, 2):
-            total += self.pixels[:, row:size:2, column:size:2]
+            total += self.pixels[:, row:height:2, column:width:2]
         return replace(self, pixels=(total // 4).astype(np.uint8))

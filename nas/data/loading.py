@@ -15,6 +15,7 @@ from nas.data.splits import TEST_SHARE, Data, TestSet
 from nas.data.summary import DataSummary, SplitSummary
 from nas.system.progress import SILENT, Progress
 from search_spaces.errors import InputError
+from search_spaces.shapes import Shape
 
 
 def load_data(source: DataSource, progress: Progress = SILENT) -> Data:
@@ -30,7 +31,7 @@ def load_data(source: DataSource, progress: Progress = SILENT) -> Data:
 
 
 def _load_public(source: DataSource, progress: Progress) -> Data:
-    data, size = CATALOG[source.dataset], source.image_size or NATIVE_SIZE
+    data, shape = CATALOG[source.dataset], Shape.of(source.image_size or NATIVE_SIZE, source.channels or 3)
     if source.data_dir:
         folder = Path(source.data_dir)
     else:
@@ -39,9 +40,9 @@ def _load_public(source: DataSource, progress: Progress) -> Data:
         folder = fetch_data(data.name, progress=progress)
 
     def resized(images: Images) -> Images:
-        if size == NATIVE_SIZE:
+        if shape == Shape.rgb(NATIVE_SIZE):
             return images
-        return replace(images, pixels=decode([Item(data.name, each) for each in images.pixels], size, progress).pixels)
+        return replace(images, pixels=decode([Item(data.name, each) for each in images.pixels], shape, progress).pixels)
 
     def read_test() -> TestSet:
         test = read_public(data, folder, "test", progress)
@@ -51,7 +52,8 @@ def _load_public(source: DataSource, progress: Progress) -> Data:
     info = DataInfo(
         name=data.name,
         classes=train.classes,
-        image_size=size,
+        image_size=shape.image_size,
+        channels=shape.channels,
         images=len(train.images),
         fingerprint=train.fingerprint,
         flips=data.flips and source.flips is not False,
@@ -68,15 +70,16 @@ def _load_public(source: DataSource, progress: Progress) -> Data:
 def _load_digits(source: DataSource, progress: Progress) -> Data:
     from sklearn.datasets import load_digits  # Takes a second to import.
 
-    digits, size = load_digits(), source.image_size or DIGITS_SIZE
+    digits, shape = load_digits(), Shape.of(source.image_size or DIGITS_SIZE, source.channels or 3)
     items = [Item("digits", image) for image in digits.images]
-    decoded = decode(items, size, progress, scale=PixelScale(black=0, white=16))
+    decoded = decode(items, shape, progress, scale=PixelScale(black=0, white=16))
     whole = Images.join([Images.ungrouped(decoded.pixels, digits.target.astype(np.int64), decoded.digests)])
     train, test = whole.hold_back(TEST_SHARE)
     info = DataInfo(
         name="digits",
         classes=DIGIT_CLASSES,
-        image_size=size,
+        image_size=shape.image_size,
+        channels=shape.channels,
         images=len(train),
         fingerprint=train.fingerprint(),
         flips=False,

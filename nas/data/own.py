@@ -8,10 +8,10 @@ import numpy as np
 
 from nas.data.assignment import assign
 from nas.data.cache import Arrays, cached, stamps
-from nas.data.decoding import Decoded, check_fits, decode, default_size
+from nas.data.decoding import Decoded, check_fits, decode, default_size, is_grey, to_grey
 from nas.data.description import DataInfo, DataSource, PixelScale
 from nas.data.grouping.sources import group_images, grouping_notes, summarise_groups
-from nas.data.images import Images, Indices
+from nas.data.images import Images, Indices, Pixels
 from nas.data.listing import Listing, Row
 from nas.data.readers.formats import list_images
 from nas.data.splits import TEST_SHARE, Data, TestSet, require_classes
@@ -19,24 +19,30 @@ from nas.data.summary import EXAMPLES, DataSummary, LeftOut, SplitSummary
 from nas.system.progress import Progress
 from nas.system.wording import counted, valid_text
 from search_spaces.errors import InputError
+from search_spaces.shapes import Shape
 
 
 def load_own(source: DataSource, progress: Progress) -> Data:
     listing = list_images(Path(source.dataset), source.labels, source.groups)
     classes, splits, origins = assign(listing)
-    size = source.image_size or default_size([row.item for row in splits["train"]])
-    check_fits(sum(map(len, splits.values())), size)
+    shape = Shape.of(source.image_size or default_size([row.item for row in splits["train"]]))
+    check_fits(sum(map(len, splits.values())), shape)
     numbers = {name: number for number, name in enumerate(classes)}
 
     def labels_of(rows: Sequence[Row]) -> Indices:
         return np.array([numbers[str(row.label)] for row in rows], np.int64)
 
     rows, entry = splits["train"] + splits.get("val", []), f"{source.dataset} training"
-    decoded, labels = _decode(rows, listing, f"{entry} {size}", size, "fit", progress), labels_of(rows)
+    decoded, labels = _decode(rows, listing, entry, shape, "fit", progress), labels_of(rows)
+    channels = source.channels or (1 if is_grey(decoded.pixels) else 3)
+
+    def in_channels(pixels: Pixels) -> Pixels:
+        return to_grey(pixels) if channels == 1 else pixels
+
     digests, thumbnails, scale = decoded.digests, decoded.thumbnails, decoded.scale
     groups = group_images(rows, labels, digests, thumbnails, source.groups, f"{entry} groups")
     listing.notes += grouping_notes(rows, labels, digests, thumbnails, groups, source.groups, classes)
-    images = Images(decoded.pixels, labels, digests, groups)
+    images = Images(in_channels(decoded.pixels), labels, digests, groups)
 
     is_train = np.arange(len(rows)) < len(splits["train"])
     is_test = images.held_back(TEST_SHARE) if "test" not in splits else np.zeros(len(rows), bool)
@@ -57,7 +63,7 @@ def load_own(source: DataSource, progress: Progress) -> Data:
         if "test" not in splits:
             return TestSet(held_out)
         own, own_entry = splits["test"], f"{source.dataset} test"
-        test = _decode(own, listing, f"{own_entry} {size}", size, scale, progress)
+        test = _decode(own, listing, own_entry, shape, scale, progress)
         joint = group_images(
             rows + own,
             np.concatenate([labels, labels_of(own)]),
@@ -74,13 +80,14 @@ def load_own(source: DataSource, progress: Progress) -> Data:
             notes.append(f"Left out (training images too): {repeated:,} of {len(own):,} test images.")
         if touched := int((is_new & np.isin(joint[len(rows) :], joint[: len(rows)])).sum()):
             notes.append(_shared_sources(touched, int(is_new.sum()), "test"))
-        whole = Images(test.pixels, labels_of(own), test.digests, joint[len(rows) :])
+        whole = Images(in_channels(test.pixels), labels_of(own), test.digests, joint[len(rows) :])
         return TestSet(Images.join([whole[is_new]]), notes=tuple(notes))
 
     info = DataInfo(
         name=valid_text(source.name),
         classes=classes,
-        image_size=size,
+        image_size=shape.image_size,
+        channels=channels,
         images=len(known),
         fingerprint=known.fingerprint(),
         flips=bool(source.flips),
@@ -116,19 +123,19 @@ def _decode(
     rows: Sequence[Row],
     listing: Listing,
     entry: str,
-    size: int,
+    shape: Shape,
     scale: PixelScale | Literal["fit"] | None,
     progress: Progress,
 ) -> Decoded:
     items = [row.item for row in rows]
 
     def as_arrays() -> Arrays:
-        decoded = decode(items, size, progress, scale=scale, thumbnails=True)
+        decoded = decode(items, shape, progress, scale=scale, thumbnails=True)
         return decoded._asdict() | {"scale": np.array(list(vars(decoded.scale).values()) if decoded.scale else [])}
 
     names = [item.name for item in items]
     inputs = (stamps(listing.containers), names) if listing.containers else stamps(names)
-    stored = cached(entry, (scale, inputs), as_arrays)
+    stored = cached(f"{entry} {shape.label}", (scale, inputs), as_arrays)
     fitted = PixelScale(black=stored["scale"][0], white=stored["scale"][1]) if len(stored["scale"]) else None
     return Decoded(stored["pixels"], stored["digests"], stored["thumbnails"], fitted)
 

@@ -20,6 +20,7 @@ from nas.data.readers.parquet import check_shards, column_names, declared_classe
 from nas.data.readers.tree import File, Tree, scan
 from nas.system.progress import Progress
 from search_spaces.errors import InputError
+from search_spaces.shapes import Shape
 
 _Labelled = tuple[list[Item], Sequence[Any]]
 
@@ -54,7 +55,7 @@ def read_public(data: PublicData, folder: Path, split: str, progress: Progress, 
         items, labels = found.read()
         if not items or not set(map(str, labels)) <= set(map(str, range(data.num_classes))):
             raise InputError(f"{found.files[0]} is not {data.name}, whose labels are 0 to {data.num_classes - 1}.")
-        pixels, digests, *_ = decode(items, NATIVE_SIZE, progress, scale="fit", stretch=False)
+        pixels, digests, *_ = decode(items, Shape.rgb(NATIVE_SIZE), progress, scale="fit", stretch=False)
         return vars(Images.join([Images.ungrouped(pixels, np.array(labels, np.int64), digests)]))
 
     images = Images(

@@ -44,6 +44,11 @@ class Data:
     def all_training_images(self) -> Images:
         return self.train if self.validation is None else Images.join([self.train, self.validation])
 
+    def validation_split(self) -> tuple[Images, Images]:
+        """What a search trains on, and all that it holds back."""
+        fit, *held_back = self.search_splits()
+        return fit, Images.join(held_back)
+
     def search_splits(self) -> SearchSplits:
         """A tenth of each class to select on and a tenth to confirm on, or the halves of the user's own."""
         if self.validation is None:

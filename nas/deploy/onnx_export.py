@@ -1,67 +1,65 @@
-"""A run's model as one ONNX file."""
+"""A trained model as one ONNX file, in float32 or in int8."""
 
 import json
-import logging
-import warnings
-from importlib.util import find_spec
 
 import numpy as np
+import onnx
 import torch
 
+from nas.data.images import Pixels
+from nas.deploy.onnx_graph import INPUT, write_graph
+from nas.deploy.quantisation import quantise
+from nas.deploy.sessions import input_batches, open_session
 from nas.models.classifier import Classifier
 from nas.models.folding import fold_batch_norm
 from nas.system.errors import TrainingError
-from nas.system.precision import readable_allow_tf32
-from search_spaces.errors import InputError
+from search_spaces.plan import Plan
 
 TOLERANCE = 1e-3
 
 
-def to_onnx(model: Classifier) -> bytes:
+def to_onnx(model: Classifier, plan: Plan) -> bytes:
     """The file's content, once ONNX Runtime has agreed with PyTorch on it."""
-    if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
-        raise InputError('Exporting needs the onnx extra: pip install ".[onnx]" in the checkout.')
-    serialised = _convert(model)
-    _check(serialised, model)
-    return serialised
+    weights = fold_batch_norm(model).state_dict()
+    content = _described(write_graph(plan, lambda name, _: weights[name].numpy()), model)
+    _check(content, model)
+    return content
 
 
-def _convert(model: Classifier) -> bytes:
-    example = torch.zeros(2, *model.shape)  # A batch of 1 would be fixed at 1.
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"), readable_allow_tf32():
-        program = torch.onnx.export(
-            fold_batch_norm(model),
-            (example,),
-            input_names=["images"],
-            output_names=["logits"],
-            dynamic_shapes=({0: "batch"},),
-            verbose=False,
-        )
-    assert program is not None
-    proto = program.model_proto
-    for node in proto.graph.node:
-        del node.metadata_props[:]  # Stack traces, with the paths of the machine that exported.
+def to_int8(content: bytes, model: Classifier, calibration: Pixels) -> bytes:
+    """From the content of the model's float32 file."""
+    return _described(quantise(onnx.load_from_string(content), input_batches(calibration)), model)
+
+
+def _described(graph: onnx.ModelProto, model: Classifier) -> bytes:
+    """With all that a program needs to prepare an image, and to name its class."""
+    channels, height, width = model.shape
     described = {
         "classes": json.dumps(model.classes, ensure_ascii=False),
-        "image_size": str(model.image_size),
-        "input": "float32 N×3×H×W, RGB from 0 to 1",
+        "image_size": str(height) if height == width else f"{height}x{width}",
+        "channels": str(channels),
+        "height": str(height),
+        "width": str(width),
+        "mode": "L" if channels == 1 else "RGB",
+        "resize": "bicubic",
+        "input": f"float32 N×{channels}×H×W, {'grey' if channels == 1 else 'RGB'} from 0 to 1",
+        "preprocessing": (
+            "Turn upright by EXIF, put on white if transparent, convert to RGB, stretch to height and width "
+            "with Pillow's bicubic filter, convert to mode, and divide by 255."
+        ),
     }
     if model.pixel_scale:
         described["pixel_scale"] = model.pixel_scale.model_dump_json()
-    for key, value in described.items():
-        proto.metadata_props.add(key=key, value=value)
-    return bytes(proto.SerializeToString())
+    onnx.helper.set_model_props(graph, described)
+    return bytes(graph.SerializeToString())
 
 
 @torch.no_grad()
-def _check(serialised: bytes, model: Classifier) -> None:
-    import onnxruntime
-
-    session = onnxruntime.InferenceSession(serialised, providers=["CPUExecutionProvider"])
+def _check(content: bytes, model: Classifier) -> None:
+    session = open_session(content)
     for batch in (1, 5):
         images = torch.rand(batch, *model.shape, generator=torch.Generator().manual_seed(0))
         expected = model(images).numpy()
-        gap = np.abs(session.run(None, {"images": images.numpy()})[0] - expected).max()
+        gap = np.abs(session.run(None, {INPUT: images.numpy()})[0] - expected).max()
         if not gap <= TOLERANCE * max(1, np.abs(expected).max()):
             raise TrainingError(f"ONNX Runtime's logits differ from PyTorch's by {gap:.2g}, so no file was written.")

@@ -19,6 +19,6 @@ class Prediction(NamedTuple):
 def predict_files(model: Classifier, paths: Sequence[Path], device: torch.device) -> list[Prediction]:
     """The images are prepared by the same code as in training."""
     move_to(model, device)
-    pixels = decode([Item(str(path), path) for path in paths], model.image_size, scale=model.pixel_scale).pixels
+    pixels = decode([Item(str(path), path) for path in paths], model.shape, scale=model.pixel_scale).pixels
     probabilities, labels = logits_of(model, pixels).softmax(1).max(1)
     return list(map(Prediction, paths, (model.classes[label] for label in labels.tolist()), probabilities.tolist()))

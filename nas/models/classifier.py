@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor, nn
 
-from search_spaces.shapes import Shape
+from search_spaces.shapes import ImageSize, Shape
 
 if TYPE_CHECKING:
     from nas.data.description import PixelScale
@@ -38,8 +38,13 @@ class Classifier(nn.Module):
         self.register_buffer("std", torch.ones(shape.channels, 1, 1))
 
     @property
-    def image_size(self) -> int:
-        return self.shape.height
+    def image_size(self) -> ImageSize:
+        """One number for a square, or else height and width."""
+        return self.shape.image_size
+
+    @property
+    def channels(self) -> int:
+        return self.shape.channels
 
     def forward(self, images: Tensor) -> Tensor:
         if memory_format(images.device) == torch.contiguous_format:

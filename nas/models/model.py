@@ -7,7 +7,7 @@ from search_spaces.architecture import Architecture
 from search_spaces.costs import Costs, costs_of
 from search_spaces.plan import Plan, plan_network
 from search_spaces.presets import ArchitectureLike, resolve_architecture
-from search_spaces.shapes import Shape
+from search_spaces.shapes import ImageSize, Shape
 
 if TYPE_CHECKING:
     from torch import nn
@@ -44,7 +44,12 @@ class PlannedModel(Model):
 
 
 def build(
-    arch: ArchitectureLike, num_classes: int = 10, image_size: int = 32, *, dropout: float = 0.0
+    arch: ArchitectureLike,
+    num_classes: int = 10,
+    image_size: str | ImageSize = 32,
+    *,
+    channels: int = 3,
+    dropout: float = 0.0,
 ) -> "nn.Sequential":
     """A plain module with PyTorch's default initial weights. `dropout` follows each layer and transition."""
-    return PlannedModel(resolve_architecture(arch), Shape.rgb(image_size), num_classes).build(dropout)
+    return PlannedModel(resolve_architecture(arch), Shape.of(image_size, channels), num_classes).build(dropout)

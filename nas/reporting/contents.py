@@ -101,7 +101,7 @@ def _facts(study: Study) -> dict[str, str]:
         "Data": settings.data.label + "; errors are means over the classes" * settings.data.balanced,
         "Budget": f"{'; then '.join(budget.label for budget in settings.ladder)}, recipe {settings.budget.recipe.name}",
         "Trained on": "; ".join(devices) or "nothing yet",
-        "Latency": f"{study.setup.label}, float32, at full size",
+        "Latency": f"{study.setup.label}{', float32' * (study.setup.runtime != 'onnx-int8')}, at full size",
         "Space": f"{settings.space.name}, sampler {settings.sampler}",
         "Objectives": ", ".join(settings.objectives)
         + f"; limits: {settings.limits.label}" * bool(settings.limits.given),

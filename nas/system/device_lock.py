@@ -3,20 +3,25 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
+from typing import TYPE_CHECKING
 
-import torch
 from filelock import FileLock, ReadWriteLock, Timeout
 
-from nas.system.devices import cluster_job, synchronise
+from nas.system.cpu import cluster_job
 from nas.system.files import host_lock_dir, safe_name
 from nas.system.progress import SILENT, Progress
 
+if TYPE_CHECKING:
+    import torch
+
+CPU = "cpu"
+"""Names the CPU where torch must not be imported."""
 _POLL_SECONDS = 0.2
 _PATIENCE_SECONDS = 20
 
 
 @contextmanager
-def timing_alone(device: torch.device, progress: Progress = SILENT) -> Iterator[None]:
+def timing_alone(device: "torch.device | str", progress: Progress = SILENT) -> Iterator[None]:
     gate, users = _locks(device)
     with closing(users), gate:
         try:
@@ -30,8 +35,10 @@ def timing_alone(device: torch.device, progress: Progress = SILENT) -> Iterator[
 
 
 @contextmanager
-def sharing_device(device: torch.device) -> Iterator[Callable[[], float]]:
+def sharing_device(device: "torch.device") -> Iterator[Callable[[], float]]:
     """Gives a function to call between steps. It pauses while a timing runs, and returns the seconds paused."""
+    from nas.system.devices import synchronise
+
     gate, users = _locks(device)
     next_poll = 0.0
 
@@ -59,12 +66,17 @@ def sharing_device(device: torch.device) -> Iterator[Callable[[], float]]:
 
 def sharing_cpu() -> AbstractContextManager[object]:
     """For other heavy work on the CPU. One busy core can make a timing on all of them ten times too long."""
-    return sharing_device(torch.device("cpu"))
+    import torch
+
+    return sharing_device(torch.device(CPU))
 
 
-def _locks(device: torch.device) -> tuple[FileLock, ReadWriteLock]:
+def _locks(device: "torch.device | str") -> tuple[FileLock, ReadWriteLock]:
     """A timing shuts the gate, and then waits until the device's users have noticed and left."""
-    # Jobs on one node each call their own GPU number 0.
-    identity = torch.cuda.get_device_properties(device).uuid if device.type == "cuda" else f"{device}{cluster_job()}"
+    identity = f"{device}{cluster_job()}"
+    if identity.startswith("cuda"):  # Jobs on one node each call their own GPU number 0.
+        import torch
+
+        identity = torch.cuda.get_device_properties(device).uuid
     path = host_lock_dir() / safe_name(str(identity))
     return FileLock(f"{path}.gate"), ReadWriteLock(f"{path}.users", is_singleton=False)

@@ -1,7 +1,6 @@
 """Choosing a device, and what each kind of device can do."""
 
 import ctypes
-import os
 import platform
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,7 +8,8 @@ from functools import cache
 
 import torch
 
-from nas.system.gpu_support import explain_unusable, find_card, is_gpu_assigned
+from nas.system.gpu_support import explain_unusable
+from nas.system.nvidia_cards import find_card, is_gpu_assigned
 from nas.system.wording import counted
 from search_spaces.errors import InputError
 
@@ -47,11 +47,6 @@ def _check_kernels(device: torch.device) -> None:
 
 def _unusable_gpu(problem: str, index: int) -> InputError:
     return InputError(f"{problem} {explain_unusable(find_card(index))} To go on without it, give --device cpu.")
-
-
-def cluster_job() -> str:
-    """Empty outside one. Jobs on one node each have cores of their own, even where they are not bound to them."""
-    return os.environ.get("SLURM_JOB_ID", "")
 
 
 def describe_device(device: torch.device) -> str:

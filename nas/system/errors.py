@@ -7,6 +7,7 @@ from contextlib import contextmanager
 _OUT_OF_MEMORY = re.compile(
     r"out.of.(device.|host.)?memory"  # CUDA, MPS and XPU
     r"|DefaultCPUAllocator: (can't allocate|not enough) memory|bad.alloc"  # The CPU
+    r"|Failed to allocate memory"  # ONNX Runtime
     r"|_ALLOC(ATION)?_FAILED"  # cuBLAS and cuDNN
     r"|Invalid buffer size",  # One tensor that is too large for MPS
     re.IGNORECASE,
@@ -27,9 +28,9 @@ def out_of_memory_as_training_error() -> Iterator[None]:
         yield
     except TrainingError:
         raise
-    except (RuntimeError, MemoryError) as error:
+    except Exception as error:
         text = str(error).strip().partition("\n")[0][:300]
-        # PyTorch has a class for it only in some allocators. The others raise a plain RuntimeError.
+        # PyTorch has a class for it only in some allocators. The others, and ONNX Runtime, say it in words.
         if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError" or _OUT_OF_MEMORY.search(text):
             error.__traceback__ = None  # Its frames hold the tensors, and the next network needs that memory.
             raise TrainingError(f"out of memory: {text}".removesuffix(": ")) from error

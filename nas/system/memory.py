@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 import psutil
-import torch
 
 OWN_CGROUPS, CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
@@ -18,18 +17,14 @@ _CGROUP_FILES = {
 }
 
 
-def free_bytes(device: torch.device) -> int:
-    """On the host, within the limits of a container or a cluster job. MPS shares the host's memory."""
-    if device.type in ("cuda", "xpu"):
-        return int(torch.get_device_module(device).mem_get_info(device)[0])
+def free_bytes() -> int:
+    """Within the limits of a container or a cluster job."""
     return max(0, min([psutil.virtual_memory().available, *_free_in_cgroups()]))
 
 
-def release_cached(device: torch.device) -> None:
+def release_cached() -> None:
     """Hand back what this process's allocator keeps for later, so that it counts as free."""
-    if device.type != "cpu":
-        torch.get_device_module(device).empty_cache()
-    elif platform.libc_ver()[0] == "glibc":
+    if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
 

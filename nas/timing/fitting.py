@@ -79,7 +79,8 @@ class TimingMemory:
 
     def _needed(self, models: Sequence[Model], batch: int) -> int:
         footprints = [footprint(each) for each in (self._reference, *models)]
-        return bytes_needed(footprints, batch, graphed=self._runtime.keeps_activations)
+        runtime = self._runtime
+        return bytes_needed(footprints, batch, graphed=runtime.keeps_activations, weight_copies=runtime.weight_copies)
 
 
 def _gibibytes(count: int) -> str:

@@ -8,8 +8,6 @@ from nas.models.model import Model
 from search_spaces.costs import FLOAT_BYTES
 from search_spaces.plan import BlockPlan, Chain
 
-_WEIGHT_COPIES = 2
-"""Besides the one that stays, while BatchNorm is folded and the layout is changed."""
 _WORKSPACE = 1.25
 """For the kernels' own buffers."""
 _GAPS, _MAX_GAP_BYTES = 1.25, 3 * 2**30
@@ -31,11 +29,11 @@ def footprint(model: Model) -> Footprint:
     return Footprint(weights, image + FLOAT_BYTES * peak)
 
 
-def bytes_needed(footprints: Sequence[Footprint], batch: int, *, graphed: bool) -> int:
-    """To hold these networks, and run them in turn. Each CUDA graph keeps its activations' memory for itself."""
+def bytes_needed(footprints: Sequence[Footprint], batch: int, *, graphed: bool, weight_copies: int = 2) -> int:
+    """To hold these networks, and run them in turn. A CUDA graph or an ONNX session keeps its activations."""
     weights, activations = [each.weights for each in footprints], [batch * each.activations for each in footprints]
     running = _WORKSPACE * max(activations) + min(_GAPS * max(activations), _MAX_GAP_BYTES)
-    passing = max(_WEIGHT_COPIES * max(weights), running)
+    passing = max(weight_copies * max(weights), running)
     return int(sum(weights) + graphed * _WORKSPACE * sum(activations) + passing)
 
 

@@ -10,12 +10,15 @@ from search_spaces.documents import Value
 DEFAULT_BATCH = 100
 MAX_BATCH = 4096
 
+RuntimeName = Literal["onnx", "onnx-int8", "torch"]
+_RUNTIME_LABELS = {"onnx": ", ONNX Runtime", "onnx-int8": ", ONNX Runtime int8", "torch": ""}
+
 
 class Setup(Value):
     """Timings share an axis only if their setups are equal."""
 
     hardware: str
-    runtime: Literal["torch"] = "torch"
+    runtime: RuntimeName = "torch"
     threads: int | None = None
     """None on an accelerator."""
     batch: int = Field(ge=1, le=MAX_BATCH)
@@ -23,7 +26,7 @@ class Setup(Value):
     @property
     def label(self) -> str:
         threads = f", {counted(self.threads, 'thread')}" if self.threads else ""
-        return f"{self.hardware}{threads}, batch {self.batch}"
+        return f"{self.hardware}{_RUNTIME_LABELS[self.runtime]}{threads}, batch {self.batch}"
 
 
 class Timing(Value):

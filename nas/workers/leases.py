@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from nas.storage.studies.store import StudyStore
-from nas.system.devices import cluster_job
+from nas.system.cpu import cluster_job
 from nas.system.files import host_lock_dir, safe_name
 from nas.system.heartbeat import SILENCE_SECONDS, heartbeat
 

@@ -8,12 +8,12 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from loky import ProcessPoolExecutor
 from loky.process_executor import TerminatedWorkerError
@@ -33,10 +33,6 @@ class ParentProgress(Progress):
     def __init__(self, parent: Connection) -> None:
         self._parent = parent
 
-    def ready(self) -> None:
-        """The child has done its imports and loaded its data."""
-        self._send("ready")
-
     def say(self, message: str) -> None:
         self._send("say", message)
 
@@ -55,13 +51,9 @@ def run_in_processes(
     works: Sequence[tuple[str, Callable[[ParentProgress], T]]],
     progress: Progress,
     *,
-    while_starting: Callable[[], Any],
     max_starts: int,
 ) -> list[T]:
-    """Each of `works` has a name and a process. The first error stops them all, and is raised with its traceback.
-
-    `while_starting` gives a context that is held from a process's start until it is ready.
-    """
+    """Each of `works` has a name and a process. The first error stops them all, and is raised with its traceback."""
     stopping, showing = threading.Event(), threading.Lock()
 
     def show(method: str, *arguments: object) -> None:
@@ -71,9 +63,7 @@ def run_in_processes(
     def supervise(name: str, work: Callable[[ParentProgress], T]) -> T:
         for _ in range(max_starts):
             try:
-                with ExitStack() as starting:
-                    starting.enter_context(while_starting())
-                    return _run_process(work, {"ready": starting.close}, show, stopping)
+                return _run_process(work, show, stopping)
             except TerminatedWorkerError:
                 if stopping.is_set():
                     raise
@@ -90,7 +80,6 @@ def run_in_processes(
 
 def _run_process(
     work: Callable[[ParentProgress], T],
-    handlers: Mapping[str, Callable[[], None]],
     show: Callable[..., None],
     stopping: threading.Event,
 ) -> T:
@@ -99,8 +88,7 @@ def _run_process(
         result = executor.submit(_Child.serve, work)
         while not (stopping.is_set() or (result.done() and not ours.poll())):
             if ours.poll(_POLL_SECONDS):
-                method, *arguments = ours.recv()
-                handlers[method]() if method in handlers else show(method, *arguments)
+                show(*ours.recv())
         if stopping.is_set():
             with suppress(OSError):
                 ours.send(None)

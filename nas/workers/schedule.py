@@ -109,6 +109,8 @@ class Schedule:
             self.ended_early = "The time is up."
         if self.ended_early and (self._seconds_left <= 0 or not (trial or self._proposer.late_pins(study))):
             return None
+        if not self.ended_early:
+            trial = trial or next(iter(wrongly_rejected(study, self._setup)), None)
         try:
             trial = trial or self._proposer.propose(
                 study, self._setup, 0 if self.ended_early else self._invocation.trials
@@ -126,15 +128,19 @@ class Schedule:
             return None
         parts = [name.split("/") for name in table.busy if name.startswith("promotion")]
         running = {(key, int(rung)) for _, key, rung, _ in parts}
-        return self._first_possible(study, table, self._promotions_due(study, running, self._filled(study)))
+        if (filled := self._filled(study)) >= 1 and untimed(study, self._setup) and not self._has_given_up(table):
+            return None  # The last promotions wait for the timings that a busy machine has put off.
+        return self._first_possible(study, table, self._promotions_due(study, running, filled))
+
+    def _has_given_up(self, table: LeaseTable) -> bool:
+        return self.timing_failed or table.deaths.get(TimingJob(self._setup).name, 0) >= MAX_DEATHS
 
     def _closing(self, table: LeaseTable) -> Job | None:
         if any(name.startswith(("trial", "promotion", "timing")) for name in table.busy):
             return None
-        study, timing = self._storage.read(), TimingJob(self._setup)
-        given_up = self.timing_failed or table.deaths.get(timing.name, 0) >= MAX_DEATHS
-        if not given_up and (untimed(study, self._setup) or closing_round(study, self._setup)):
-            return timing
+        study = self._storage.read()
+        if not self._has_given_up(table) and (untimed(study, self._setup) or closing_round(study, self._setup)):
+            return TimingJob(self._setup)
         return self._first_possible(study, table, self._confirmations_due(study))
 
     def _first_possible(self, study: Study, table: LeaseTable, jobs: Iterator[RepeatJob]) -> RepeatJob | None:
@@ -188,6 +194,15 @@ class Schedule:
 
 def untimed(study: Study, setup: Setup) -> list[Point]:
     return [point for point in study.points_at(0, setup) if point.error is not None and point.latency is None]
+
+
+def wrongly_rejected(study: Study, setup: Setup) -> list[Trial]:
+    """Candidates that a later timing has put within the limit."""
+    if not (limit := study.settings.limits.latency) or setup != study.settings.setup:
+        return []
+    return [
+        each for each in study.rejected if study.latencies.get(setup, {}).get(each.candidate.key, math.inf) <= limit
+    ]
 
 
 def closing_round(study: Study, setup: Setup) -> list[Point]:

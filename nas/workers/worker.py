@@ -13,12 +13,13 @@ from nas.reporting.output import try_writing
 from nas.reporting.tables import describe_point, front_rows
 from nas.sampling.proposals import Proposer
 from nas.storage.studies.points import objective_values
-from nas.storage.studies.records import ConfirmationRecord, State, TimingRecord
+from nas.storage.studies.records import ConfirmationRecord, State
 from nas.storage.studies.store import StudyStore
 from nas.system.device_lock import sharing_cpu
 from nas.system.devices import using_threads
 from nas.system.errors import TrainingError, out_of_memory_as_training_error
 from nas.system.progress import SILENT, Progress
+from nas.timing.disturbance import DisturbedError
 from nas.timing.timer import Timer
 from nas.training.evaluation import Outcome
 from nas.training.runner import Runner
@@ -52,6 +53,8 @@ class Worker:
         self._schedule = Schedule(storage, Proposer(self._settings), timer.setup, invocation)
         self._cores = torch.get_num_threads()
         self._failures = self._rejections = 0
+        self._put_off: dict[str, Architecture] = {}
+        self._is_busy = False
         self._table_due, self._table_failed = 0.0, False
 
     def work(self) -> str | None:
@@ -73,6 +76,7 @@ class Worker:
         return self._schedule.ended_early
 
     def _claim(self) -> Job | bool:
+        self._catch_up_on_timings()
         with sharing_cpu():  # This is where the sampler works.
             return self._holder.edit(self._schedule.claim)
 
@@ -84,18 +88,37 @@ class Worker:
         except TrainingError as error:
             return self._end_trial(job, "failed", Outcome(failure=f"while timing: {error}"))
         limit = self._settings.limits.latency
-        if limit and latency > limit and trial.candidate.key not in {pin.key for pin in self._settings.pins}:
+        if (
+            limit
+            and latency
+            and latency > limit
+            and trial.candidate.key not in {pin.key for pin in self._settings.pins}
+        ):
             return self._end_trial(job, "rejected", Outcome(failure=f"{latency:g} ms is over --max-latency"))
         outcome = self._train(trial.candidate.architecture, self._settings.seed, "select", 0)
         return self._end_trial(job, "complete" if outcome.score else "failed", outcome)
 
-    def _latency(self, key: str, architecture: Architecture) -> float:
+    def _latency(self, key: str, architecture: Architecture) -> float | None:
+        """None if the machine is busy. The timing is then put off, and nothing waits for it."""
         setup = self._timer.setup
+        self._put_off.pop(key, None)
         if key not in self._storage.read().latencies.get(setup, {}):
-            self._storage.append(
-                TimingRecord(key=key, setup=setup, timing=self._timer.time(self._settings.model(architecture)))
-            )
+            try:
+                timing = self._timer.time(self._settings.model(architecture))
+            except DisturbedError:
+                if not self._is_busy:
+                    self._progress.say("The machine is too busy for a timing. Training goes on, and timings follow.")
+                self._put_off[key], self._is_busy = architecture, True
+                return None
+            self._storage.append(self._storage.read().timing_record(key, setup, timing))
+            self._is_busy = False
         return self._storage.read().latencies[setup][key]
+
+    def _catch_up_on_timings(self) -> None:
+        for key, architecture in list(self._put_off.items()):
+            with suppress(TrainingError), out_of_memory_as_training_error():  # The closing timing will name the cause.
+                if self._latency(key, architecture) is None:
+                    return
 
     def _end_trial(self, job: TrialJob, state: State, outcome: Outcome) -> None:
         trial, settings = job.trial, self._settings

@@ -23,12 +23,13 @@ def check_data(
     *,
     data_dir: options.DataDir = None,
     image_size: options.ImageSize = None,
+    channels: options.Channels = None,
     labels: options.Labels = None,
     groups: options.Groups = None,
     progress: Progress = SILENT,
 ) -> DataCheck:
     """Classes, splits, groups and what was left out. It writes a contact sheet of training images to reports/."""
-    data = load_data(DataSource().changed(dataset, data_dir, image_size, None, labels, groups), progress)
+    data = load_data(DataSource().changed(dataset, data_dir, image_size, None, labels, groups, channels), progress)
     summary, classes, test = data.summary, data.info.classes, data.read_test()
     tested = SplitSummary(origin=summary.splits["test"].origin, counts=test.images.counts(len(classes)))
     notes = [*summary.notes, *test.notes]

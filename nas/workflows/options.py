@@ -1,7 +1,7 @@
 """Each option's type, default and help, once for the command and the call. `--help` waits for this: keep it light."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -24,7 +24,11 @@ Dataset = Annotated[
     str | Path | None, Help("cifar10 (the default), cifar100, svhn, digits, or the path of your images.", _DATA)
 ]
 DataDir = Annotated[Path | str | None, Help("A folder with the data set, in place of a download.", _DATA)]
-ImageSize = Annotated[int | None, Help("Pixels a side. By default it follows the images.", _DATA)]
+ImageSize = Annotated[
+    str | int | tuple[int, int] | None,
+    Help("A square's side, or height and width as in 32x64. By default it follows the images.", _DATA, "H[xW]"),
+]
+Channels = Annotated[int | None, Help("By default 1 if your images are all grey.", _DATA, "1|3")]
 Labels = Annotated[
     str | Path | None,
     Help(
@@ -38,13 +42,23 @@ Groups = Annotated[
 ]
 Device = Annotated[str | None, Help("cpu, cuda, cuda:1, … By default the accelerator, if there is one.", _MACHINE)]
 TimingDevice = Annotated[
-    str | None, Help("By default the accelerator, if there is one.", _MACHINE, flag="--latency-device --device")
+    str | None,
+    Help(
+        "By default a CUDA GPU, if there is one and the runtime can be torch.",
+        _MACHINE,
+        flag="--latency-device --device",
+    ),
 ]
+Runtime = Annotated[
+    str | None,
+    Help("What is timed: the study's, or onnx on a CPU and torch on a GPU.", _MACHINE, "onnx|onnx-int8|torch"),
+]
+LatencyThreads = Annotated[int | None, Help("Threads of a timing: the study's, or one for each core.", _MACHINE, "N")]
+Again = Annotated[bool, Help("Replace the study's timings in this setup.")]
 LatencyBatch = Annotated[int | None, Help("Images in a timed batch: the study's, or up to 100.", _MACHINE)]
 Storage = Annotated[str | None, Help("postgresql://… for several machines. Or set NAS_STORAGE.", _MACHINE, "URL")]
 StudyName = Annotated[str | None, Help("The study. Needless where there is only one.", metavar="NAME")]
 RunDir = Annotated[Path | str, Help("The folder that retrain made.", metavar="RUN_DIR", is_argument=True)]
-OnnxFile = Annotated[Path | str | None, Help("By default model.onnx in the run's folder.", metavar="FILE")]
 ImageFiles = Annotated[Sequence[Path | str], Help("Image files of any size.", metavar="IMAGE...", is_argument=True)]
 Architectures = Sequence["str | Path | Architecture"]
 
@@ -56,19 +70,26 @@ class TrainingRequest:
     dataset: Dataset = None
     data_dir: DataDir = None
     image_size: ImageSize = None
+    channels: Channels = None
     labels: Labels = None
     groups: Groups = None
     flips: Annotated[
         bool | None, Help("Train on mirror images too. By default only CIFAR does.", _DATA, flag="--flips/--no-flips")
     ] = None
     device: Device = None
-    latency_device: Annotated[str | None, Help("Where to time. By default where training runs.", _MACHINE)] = None
+    runtime: Runtime = None
+    latency_device: Annotated[str | None, Help("Where torch is timed. By default where training runs.", _MACHINE)] = (
+        None
+    )
+    latency_threads: LatencyThreads = None
     latency_batch: LatencyBatch = None
     storage: Storage = None
     progress: Progress = field(default=SILENT, repr=False)
 
     def source(self, stored: "DataSource") -> "DataSource":
-        return stored.changed(self.dataset, self.data_dir, self.image_size, self.flips, self.labels, self.groups)
+        return stored.changed(
+            self.dataset, self.data_dir, self.image_size, self.flips, self.labels, self.groups, self.channels
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,7 +142,7 @@ class SearchRequest(TrainingRequest):
 
 @dataclass(frozen=True, kw_only=True)
 class RetrainRequest(TrainingRequest):
-    """With a study, the data and the latency batch default to the study's."""
+    """With a study, the data and the latency setup default to the study's."""
 
     study: StudyName = None
     trials: Annotated[Sequence[int], Help("A trial of the study.", _WHAT, "N", "--trial")] = ()
@@ -138,3 +159,22 @@ class RetrainRequest(TrainingRequest):
     seed: Annotated[int, Help("The first of them.", _HOW)] = 0
     validate: Annotated[bool, Help("Score on held-back images, and leave the test set unread.", _HOW)] = False
     out: Annotated[Path | str | None, Help("The run's folder, or that of several.", _HOW, "DIR")] = None
+
+
+@dataclass(frozen=True)
+class ExportRequest:
+    """The data and the latency setup are for `int8`, and default to the run's."""
+
+    run_dir: RunDir
+    onnx: Annotated[
+        Path | str | None, Help("By default model.onnx, or model-int8.onnx, in the run's folder.", metavar="FILE")
+    ] = None
+    _: KW_ONLY
+    int8: Annotated[bool, Help("Quantise it, and compare its size, error and latency with float32's.")] = False
+    dataset: Annotated[str | Path | None, Help("For --int8: the run's images, if they have moved.", _DATA)] = None
+    data_dir: DataDir = None
+    labels: Labels = None
+    groups: Groups = None
+    latency_threads: Annotated[int | None, Help("For --int8. By default the run's.", _MACHINE, "N")] = None
+    latency_batch: Annotated[int | None, Help("For --int8. By default the run's.", _MACHINE)] = None
+    progress: Progress = field(default=SILENT, repr=False)

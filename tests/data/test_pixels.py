@@ -11,12 +11,13 @@ from PIL import Image
 import nas
 from nas.data.decoding import Item, decode
 from search_spaces.errors import InputError
+from search_spaces.shapes import Shape
 from tests.conftest import FIXTURES
 from tests.image_sets import load, noise, save
 
 
 def decoded(*paths, size=16):
-    return decode([Item(str(path), path) for path in paths], size)
+    return decode([Item(str(path), path) for path in paths], Shape.rgb(size))
 
 
 def write_deep(path, values):
@@ -44,7 +45,7 @@ def test_every_way_to_store_a_picture_decodes_alike(tmp_path):
 
 def test_transparent_pixels_are_white():
     for dtype in (np.uint8, np.uint16):
-        assert (decode([Item("", np.zeros((8, 8, 4), dtype))], 8).pixels == 255).all()
+        assert (decode([Item("", np.zeros((8, 8, 4), dtype))], Shape.rgb(8)).pixels == 255).all()
 
 
 @pytest.mark.parametrize(

@@ -102,7 +102,7 @@ def test_the_authors_weights_give_their_logits(real_data):
     network = nas.build("shortnet2-43")
     network.load_state_dict({our_name(k): torch.from_numpy(v) for k, v in np.load(released / "weights.npz").items()})
     table = pyarrow.parquet.read_table(next((real_data / "cifar10").glob("test*")))
-    pixels = decode([Item("", image["bytes"]) for image in table["img"].to_pylist()], 32).pixels
+    pixels = decode([Item("", image["bytes"]) for image in table["img"].to_pylist()], Shape.rgb(32)).pixels
     logits = logits_of(Classifier(network, "0123456789", CIFAR_SHAPE), pixels).numpy()
     np.testing.assert_allclose(logits, np.load(released / "test_logits.npy"), rtol=1e-3, atol=1e-3)
     assert abs((logits.argmax(1) != table["label"].to_numpy()).sum() - 1481) <= 2

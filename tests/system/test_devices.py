@@ -8,7 +8,7 @@ from torch import nn
 
 from nas.models import classifier
 from nas.models.classifier import logits_of
-from nas.system import gpu_support
+from nas.system import nvidia_cards
 from nas.system.devices import choose_device
 from nas.timing.runtimes.eager_torch import TorchRuntime
 from nas.timing.timer import Timer
@@ -39,7 +39,7 @@ def machine(monkeypatch):
             "nvmlSystemGetDriverVersion": driver,
         }
         for name, answer in answers.items() if driver else ():
-            monkeypatch.setattr(gpu_support.pynvml, name, lambda *_, answer=answer: answer)
+            monkeypatch.setattr(nvidia_cards.pynvml, name, lambda *_, answer=answer: answer)
 
     return equip
 
@@ -128,21 +128,17 @@ def test_a_programs_float32_switches_neither_reach_a_timing_nor_change(switches)
     """In a process of its own, as the switches cannot be put back to their defaults."""
     program = f"""
 import torch, nas
-from nas.system.precision import readable_allow_tf32
 b, seen = torch.backends, set()
 {switches}
 def read():
     return [each.fp32_precision for each in (b.cudnn.conv, b.cuda.matmul, b.mkldnn.conv, b.mkldnn.matmul)]
 before = read()
 with torch.nn.modules.module.register_module_forward_pre_hook(lambda *_: seen.update(read())):
-    nas.time_architectures(["compact-tiny"], latency_batch=1, latency_device="cpu")
+    nas.time_architectures(["compact-tiny"], latency_batch=1, latency_device="cpu", runtime="torch")
 assert seen == {{"ieee"}}, seen
 assert read() == before and not b.cudnn.benchmark, (before, read())
 general, b.fp32_precision = b.fp32_precision, "ieee"
 assert b.mkldnn.conv.fp32_precision == "ieee", "it no longer follows the general switch"
 b.fp32_precision = general
-with readable_allow_tf32():
-    torch.export.export(torch.nn.ReLU(), (torch.zeros(2),))
-assert read() == before, (before, read())
 """
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -10,7 +10,7 @@ from nas.system import memory
 from nas.system.progress import Progress
 from nas.timing import fitting
 from nas.timing.footprint import Footprint, bytes_needed
-from nas.timing.runtimes import eager_torch
+from nas.timing.runtimes import eager_torch, onnx_runtime
 from nas.timing.runtimes.eager_torch import TorchRuntime
 from nas.timing.timer import Timer
 from search_spaces.errors import InputError
@@ -49,24 +49,25 @@ def group(folder, limit, used=0, cached=0):
 
 
 def leave_free(monkeypatch, count):
-    monkeypatch.setattr(eager_torch, "free_bytes", lambda _: count)
+    for runtime in (eager_torch, onnx_runtime):
+        monkeypatch.setattr(runtime, "free_bytes", lambda: count)
 
 
 def test_the_tightest_limit_above_a_job_counts_and_the_file_cache_is_free(cgroups):
     cgroups(
         "0::/slurm/job/task", group("slurm", 9000) | group("slurm/job", 1000, 700, 200) | group("slurm/job/task", "max")
     )
-    assert memory.free_bytes(CPU) == 500
+    assert memory.free_bytes() == 500
 
 
 def test_a_container_with_version_1_groups_sees_its_own_at_the_root(cgroups):
     files = {"limit_in_bytes": 1000, "usage_in_bytes": 700, "stat": "active_file 1\ntotal_active_file 100"}
     cgroups("5:cpu:/docker/a\n4:memory:/docker/a\n0::/", {f"memory/memory.{name}": v for name, v in files.items()})
-    assert memory.free_bytes(CPU) == 400
+    assert memory.free_bytes() == 400
 
 
 def test_without_groups_the_machines_memory_counts(cgroups):
-    assert memory.free_bytes(CPU) == pytest.approx(memory.psutil.virtual_memory().available, rel=0.5)
+    assert memory.free_bytes() == pytest.approx(memory.psutil.virtual_memory().available, rel=0.5)
 
 
 @pytest.mark.parametrize(("size", "free", "batch"), [(32, 4, 100), (224, 64, 100), (224, 16, 16), (224, 4, 4)])
@@ -142,15 +143,16 @@ def test_cuda_graphs_each_keep_their_activations():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_the_estimate_is_above_what_a_timing_takes_but_not_far():
-    program = """
+@pytest.mark.parametrize("runtime", ["onnx", "torch"])
+def test_the_estimate_is_above_what_a_timing_takes_but_not_far(runtime):
+    program = f"""
 import re, psutil, torch
 from nas.timing.timer import Timer
 from search_spaces.presets import resolve_architecture
 from nas.models.model import PlannedModel, Shape
-from nas.timing.runtimes.eager_torch import TorchRuntime
+from nas.timing.runtimes.choice import choose_runtime
 network = PlannedModel(resolve_architecture("baseline-43"), Shape.rgb(224), 10)
-timer = Timer(TorchRuntime(torch.device("cpu")), 1, network.shape)
+timer = Timer(choose_runtime("{runtime}", "cpu"), 1, network.shape)
 import nas.models.builder
 before = psutil.Process().memory_info().rss
 timer.time(network)

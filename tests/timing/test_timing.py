@@ -3,7 +3,6 @@ import threading
 import time
 from contextlib import closing, suppress
 from functools import partial
-from multiprocessing import Pipe
 from pathlib import Path
 
 import pytest
@@ -15,11 +14,10 @@ from nas.data import loading
 from nas.sampling.proposals import Proposer
 from nas.system import device_lock
 from nas.system.device_lock import sharing_device, timing_alone
-from nas.system.devices import choose_device, using_threads
+from nas.system.devices import choose_device
 from nas.timing.runtimes.eager_torch import TorchRuntime
 from nas.timing.timer import Timer
 from nas.training import runner
-from nas.workers import pool
 from search_spaces.errors import InputError
 from search_spaces.shapes import Shape
 from tests.conftest import TINY
@@ -73,12 +71,8 @@ def is_timing_possible():
 @pytest.mark.parametrize(
     ("owner", "work", "command"),
     [
-        (loading, "_load_digits", SEARCH),
-        (loading.Data, "search_splits", SEARCH),
         (Proposer, "propose", SEARCH),
         (runner, "Trainer", SEARCH),
-        (loading, "_load_digits", RETRAIN),
-        (loading.Data, "all_training_images", RETRAIN),
         (runner, "Trainer", RETRAIN),
     ],
 )
@@ -89,12 +83,12 @@ def test_no_timing_runs_beside_the_work_before_a_training(monkeypatch, is_timing
     assert seen and not any(seen)
 
 
-def test_no_timing_runs_while_a_worker_starts(monkeypatch, is_timing_possible):
-    seen = []
-    monkeypatch.setattr(pool, "Pipe", lambda: seen.append(is_timing_possible()) or Pipe())
-    with using_threads(2):
-        assert len(nas.run_search(**TINY, trials=2, workers=2).study.points) == 2
-    assert seen == [False, False]
+@pytest.mark.parametrize("command", [SEARCH, RETRAIN])
+def test_loading_data_holds_up_no_timing(monkeypatch, is_timing_possible, command):
+    original, seen = loading._load_digits, []
+    monkeypatch.setattr(loading, "_load_digits", lambda *given: seen.append(is_timing_possible()) or original(*given))
+    command()
+    assert seen == [True]
 
 
 def test_trainings_share_a_device_but_stand_still_while_it_is_timed():

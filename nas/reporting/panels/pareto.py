@@ -129,8 +129,7 @@ def _retrained_view(study: Study, search: View, group: list[Retrained]) -> View:
         for each in group
     ]
     # The study's timings come from one round, but hold only for its own image size and classes.
-    shape = first.data.shape, len(first.data.classes)
-    same_shape = shape == (study.settings.data.shape, len(study.settings.data.classes))
+    same_shape = study.times_like(first.data)
     axes = [axis for axis in search.axes[:-2] if same_shape and all(mark.key in axis.values for mark in marks)]
     if not axes:
         axes = [Axis(f"Latency in ms: {first.latency_setup.label}", own_latencies(group))]

@@ -49,7 +49,7 @@ def compare_runs(
     compared = []
     for place, own in enumerate(networks):
         gaps = ((base, paired_difference(scores[own[0].key], scores[base.key], test)) for base in baselines[:place])
-        latencies = [run.latency_ms for run in own if run.latency_setup == runs[0].latency_setup]
+        latencies = [run.latency_ms for run in own if run.latency_ms and run.latency_setup == runs[0].latency_setup]
         error, margin = mean_error(list(scores[own[0].key].values()))
         differences = tuple((base, gap) for base, gap in gaps if gap)
         compared.append(Retrained(tuple(own), error, margin, differences, median(latencies) if latencies else None))

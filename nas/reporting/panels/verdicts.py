@@ -3,6 +3,7 @@
 The search only nominates the rival. Its error is judged on fresh seeds and other images.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -56,6 +57,8 @@ def _judge(study: Study, name: str, pin: Point | None) -> Verdict:
             f"failed: {failure}" if failure else "has not been trained yet. Search on, with more --trials if need be"
         )
         return Verdict(name, "no result", f"{name} {cause}.")
+    if study.cost_of(pin) == math.inf:
+        return Verdict(name, "no result", f"{name} has not been timed yet. Run `nas latency` on a calm machine.")
     subject = name if name == pin.name else f"{name} (the same architecture as {pin.name})"
     if (rival := nominate(study, pin)) is None:
         return Verdict(

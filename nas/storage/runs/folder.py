@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock
 
@@ -19,14 +20,20 @@ _PLAIN_NAMES = {"key": "architecture", "scored_on": "the images scored"}
 _RESTORE = "Copy it again, or remove the run's folder and retrain."
 
 
+class FinishedRun(NamedTuple):
+    result: RunResult
+    model: PlannedModel
+    classifier: Classifier
+
+
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
 
     def check_free(self, settings: RunSettings) -> None:
         """Refuse a folder that holds anything but this same run, or holds it damaged."""
-        if self._settings.exists():
-            if differing := _differences(settings, RunSettings.read(self._settings)):
+        if begun := self.begun():
+            if differing := _differences(settings, begun):
                 raise InputError(
                     f"{self.path} holds a run that differs in: {differing}. Give another --out, or remove it."
                 )
@@ -47,8 +54,11 @@ class RunFolder:
             write_whole(self._settings, settings.model_dump_json(indent=2))
             write_whole(self._architecture, architecture.to_json())
 
+    def begun(self) -> RunSettings | None:
+        return RunSettings.read(self._settings) if self._settings.exists() else None
+
     def finished(self) -> RunResult | None:
-        """`check_free` and `load_model` see to it that the weights are whole."""
+        """`check_free` and `open` see to it that the weights are whole."""
         return RunResult.read(self._result) if self._result.exists() else None
 
     def save_checkpoint(self, trainer: Trainer) -> None:
@@ -60,10 +70,13 @@ class RunFolder:
 
     def finish(self, model: Classifier, result: RunResult) -> None:
         save_tensors(self._model, model.state_dict())
-        write_whole(self._result, result.model_dump_json(indent=2))  # Last: it says that the rest is there.
+        self.save_result(result)  # Last: it says that the rest is there.
         self._checkpoint.unlink(missing_ok=True)
 
-    def load_model(self) -> Classifier:
+    def save_result(self, result: RunResult) -> None:
+        write_whole(self._result, result.model_dump_json(indent=2))
+
+    def open(self) -> FinishedRun:
         if not (result := self.finished()):
             cure = (
                 "Run its retrain command again to finish it."
@@ -73,17 +86,18 @@ class RunFolder:
             raise InputError(f"{self.path} holds no finished run. {cure}")
         return self._load_model(result)
 
-    def _load_model(self, result: RunResult) -> Classifier:
+    def _load_model(self, result: RunResult) -> FinishedRun:
         if not self._model.exists():
             raise InputError(f"{self.path} holds a run's result, but not its weights. {_RESTORE}")
         if (architecture := Architecture.read(self._architecture)).key != result.key:
             raise InputError(f"{self._architecture} is not the architecture that was trained. {_RESTORE}")
         classes, shape = result.data.classes, result.data.shape
-        model = Classifier(PlannedModel(architecture, shape, len(classes)).build(), classes, shape, result.data.scale)
+        planned = PlannedModel(architecture, shape, len(classes))
+        model = Classifier(planned.build(), classes, shape, result.data.scale)
         weights = load_tensors(self._model, model.state_dict(), _RESTORE)
         if model.load_state_dict(weights, strict=False).unexpected_keys:
             raise InputError(f"{self._model} has the weights of a larger network. {_RESTORE}")
-        return model.eval()
+        return FinishedRun(result, planned, model.eval())
 
     @property
     def _settings(self) -> Path:
@@ -107,9 +121,13 @@ class RunFolder:
 
 
 def load(run_dir: str | Path) -> Classifier:
-    """A run's trained model, on the CPU and ready for inference on RGB values from 0 to 1."""
+    """A run's trained model, on the CPU and ready for inference on values from 0 to 1."""
+    return open_run(run_dir).classifier
+
+
+def open_run(run_dir: str | Path) -> FinishedRun:
     with expecting(path := Path(run_dir).expanduser(), None, "a run. Give the folder that retrain printed"):
-        return RunFolder(path).load_model()
+        return RunFolder(path).open()
 
 
 def _differences(settings: RunSettings, stored: RunSettings) -> str:

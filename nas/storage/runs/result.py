@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from nas.data.description import DataInfo
+from nas.data.description import DataInfo, DataSource
 from nas.stats.scores import Score
 from nas.storage.formats import RunDocument
 from nas.system.wording import counted
@@ -53,7 +53,8 @@ class RunResult(RunSettings):
     params: int
     macs: int
     ptflops: PtflopsCount
-    latency_ms: float
+    latency_ms: float | None
+    """None while the machine has been too busy to time it."""
     latency_setup: Setup
     train_seconds: float
     device: str
@@ -63,3 +64,5 @@ class RunResult(RunSettings):
     link_weights: tuple[tuple[tuple[float, ...], ...], ...]
     """By block, reader and source: the mean absolute weight on that link. Empty for a reader without weights."""
     score: Score
+    source: DataSource | None = None
+    """Where the images were, for calibrating an int8 file. Format 1 does not say."""

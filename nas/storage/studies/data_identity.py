@@ -47,7 +47,7 @@ def has_selected_on(study: Study, data: Data, test: Images) -> bool:
         return False
     # Format 1 does not say which images it held back, so only a test set that has stayed the same is safe.
     has_groups = data.summary.groups and data.summary.groups.count
-    is_resized = then.image_size != now.image_size and then.images == now.images and not (now.scale or has_groups)
+    is_resized = then.shape != now.shape and then.images == now.images and not (now.scale or has_groups)
     return then.classes != now.classes or not (data.has_own_test or is_resized)
 
 

@@ -52,10 +52,12 @@ class TimingRecord(StudyDocument):
     timing: Timing
     round: int = 0
     """For the closing round, the number of complete trials by then. The highest round counts."""
+    generation: int = 0
+    """How often the setup's timings had been replaced. Only those of the highest count."""
 
     @property
     def path(self) -> str:
-        return f"timing/{self.key}/{self.setup.label}/{self.round}"
+        return f"timing/{self.key}/{self.setup.label}/{self.round}" + f"/{self.generation}" * (self.generation > 0)
 
 
 class PromotionRecord(StudyDocument):
@@ -85,6 +87,8 @@ class ConfirmationRecord(StudyDocument):
 
 class RunRecord(StudyDocument):
     result: RunResult
+    architecture: Architecture | None = None
+    """So that it can be timed again. Format 1 does not have it."""
     planned_seeds: int = 1
     """The --seeds of the command that first made it."""
 
@@ -97,6 +101,7 @@ class RunRecord(StudyDocument):
         """Equal for runs that differ only in their device."""
         run = self.result
         data = f"{run.data.fingerprint[:8]}-{run.scored_on[:8]}-{run.data.image_size}-{run.data.flips}"
+        data += "-grey" * (run.data.channels == 1)
         return f"run/{run.key}/{data}/{run.recipe.name}/{run.epochs}/{run.split}/{run.seed}"
 
 

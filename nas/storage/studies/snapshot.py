@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import median
 
+from nas.data.description import DataInfo
 from nas.stats.scores import Score
 from nas.storage.runs.result import RunResult
 from nas.storage.studies.location import Location
@@ -20,7 +21,8 @@ from nas.storage.studies.records import (
     Trial,
 )
 from nas.storage.studies.settings import StudySettings
-from nas.timing.setup import Setup
+from nas.timing.setup import Setup, Timing
+from search_spaces.architecture import Architecture
 from search_spaces.errors import InputError
 from search_spaces.presets import name_from_key
 
@@ -45,7 +47,19 @@ class Study:
 
     @cached_property
     def timings(self) -> list[TimingRecord]:
-        return [record for record in self.records if isinstance(record, TimingRecord)]
+        """Without those that have been replaced."""
+        records = (record for record in self.records if isinstance(record, TimingRecord))
+        return [record for record in records if record.generation == self.timing_generations[record.setup]]
+
+    @cached_property
+    def timing_generations(self) -> dict[Setup, int]:
+        records = (record for record in self.records if isinstance(record, TimingRecord))
+        return {record.setup: record.generation for record in sorted(records, key=lambda record: record.generation)}
+
+    def timing_record(self, key: str, setup: Setup, timing: Timing, round_number: int = 0) -> TimingRecord:
+        """One that counts beside those that the study has."""
+        generation = self.timing_generations.get(setup, 0)
+        return TimingRecord(key=key, setup=setup, timing=timing, round=round_number, generation=generation)
 
     @cached_property
     def confirmations(self) -> list[ConfirmationRecord]:
@@ -77,7 +91,29 @@ class Study:
     @cached_property
     def runs(self) -> list[RunResult]:
         """Of a training that was repeated on another device, the later run: one seed is one sample."""
-        return list({each.training: each.result for each in self.records if isinstance(each, RunRecord)}.values())
+        latest = {each.training: each.result for each in self.records if isinstance(each, RunRecord)}
+        return list(map(self.with_latency, latest.values()))
+
+    def times_like(self, data: DataInfo) -> bool:
+        """Whether a network for this data has the latency that it has in the study."""
+        return (data.shape, len(data.classes)) == (self.settings.data.shape, len(self.settings.data.classes))
+
+    def with_latency(self, run: RunResult) -> RunResult:
+        """One network has one latency in one setup, so the study's takes the place of the run's own."""
+        latency = self.latencies.get(run.latency_setup, {}).get(run.key)
+        return run.model_copy(update={"latency_ms": latency}) if latency and self.times_like(run.data) else run
+
+    @cached_property
+    def retrained(self) -> list[Architecture]:
+        """Those that can share an axis of latency with the trials."""
+        runs = (each for each in self.records if isinstance(each, RunRecord) and self.times_like(each.result.data))
+        return [each.architecture for each in runs if each.architecture]
+
+    @cached_property
+    def rejected(self) -> list[Trial]:
+        """The candidates that were over the latency limit, and have not been trained since."""
+        last = {trial.candidate.key: trial for trial in self.attempts}
+        return [trial for trial in last.values() if trial.state == "rejected"]
 
     @cached_property
     def latencies(self) -> dict[Setup, dict[str, float]]:
@@ -163,7 +199,8 @@ class Study:
         latency = self.latencies.get(self.settings.setup, {}).get(point.key)
         if self.settings.limits.excess(point.values | {"latency": latency}):
             return "over a limit"
-        return "not timed" if point.latency is None and "latency" in self.settings.objectives else None
+        needs_latency = "latency" in self.settings.objectives or self.settings.limits.latency
+        return "not timed" if point.latency is None and needs_latency else None
 
     @property
     def to_retry(self) -> frozenset[str]:

@@ -21,8 +21,8 @@ from nas.timing.setup import Setup
 
 
 class TorchRuntime(Runtime):
-    def __init__(self, device: torch.device) -> None:
-        self._device, self._threads = device, torch.get_num_threads()
+    def __init__(self, device: torch.device, threads: int | None = None) -> None:
+        self._device, self._threads = device, threads or torch.get_num_threads()
         self.device, self.keeps_activations = str(device), device.type == "cuda"
         self._inputs = WeakValueDictionary[tuple[int, ...], Tensor]()
 
@@ -60,9 +60,15 @@ class TorchRuntime(Runtime):
         return seconds
 
     def free_bytes(self, wanted: int) -> int:
-        if wanted > free_bytes(self._device):
-            release_cached(self._device)
-        return free_bytes(self._device)
+        if wanted > self._free_bytes():
+            release_cached() if self._device.type == "cpu" else torch.get_device_module(self._device).empty_cache()
+        return self._free_bytes()
+
+    def _free_bytes(self) -> int:
+        """MPS shares the host's memory."""
+        if self._device.type in ("cuda", "xpu"):
+            return int(torch.get_device_module(self._device).mem_get_info(self._device)[0])
+        return free_bytes()
 
     def _images(self, *size: int) -> Tensor:
         """One batch for all the models that are ready at once."""

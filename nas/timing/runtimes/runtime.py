@@ -16,6 +16,8 @@ class Runtime(ABC):
     device: str
     keeps_activations: bool = False
     """Whether each model that is ready to run holds on to the memory of its activations."""
+    weight_copies: int = 2
+    """Besides the one that stays, while a model is made ready."""
 
     @abstractmethod
     def setup(self, batch: int) -> Setup: ...

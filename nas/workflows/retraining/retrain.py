@@ -1,16 +1,14 @@
 """Retraining points of a study, or any architectures, on paired seeds."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
 from pathlib import Path
 
 from filelock import Timeout
 
-from nas.data.description import DataSource
-from nas.data.images import Images
+from nas.data.description import DataInfo, DataSource
 from nas.data.loading import load_data
 from nas.data.splits import Data
 from nas.models.model import PlannedModel
@@ -24,19 +22,20 @@ from nas.storage.studies.hosts import single_host
 from nas.storage.studies.records import RunRecord
 from nas.storage.studies.snapshot import Study
 from nas.storage.studies.store import open_study
-from nas.system.device_lock import sharing_cpu
 from nas.system.devices import choose_device, describe_device
 from nas.system.errors import TrainingError
-from nas.system.files import safe_name
 from nas.system.progress import Progress
-from nas.system.wording import counted, duration
-from nas.timing.runtimes.eager_torch import TorchRuntime
+from nas.system.wording import counted, duration, valid_text
+from nas.timing.disturbance import DisturbedError
+from nas.timing.runtimes.choice import choose_runtime
 from nas.timing.setup import choose_batch
 from nas.timing.timer import Timer
 from nas.training.evaluation import Evaluation, Split
 from nas.training.runner import Runner
 from nas.workflows.calls import with_options_of
 from nas.workflows.options import RetrainRequest
+from nas.workflows.retraining.folders import run_folders
+from nas.workflows.retraining.latencies import RunLatencies
 from nas.workflows.retraining.run import Run
 from nas.workflows.retraining.selection import check_request, choose_architectures, choose_recipe, needs_study
 from search_spaces.architecture import Architecture
@@ -61,7 +60,6 @@ def retrain_networks(request: RetrainRequest) -> Retraining:
     check_request(request)
     progress = request.progress
     device = choose_device(request.device)
-    latency_device = choose_device(request.latency_device) if request.latency_device else device
     with ExitStack() as stack:
         storage = None
         if needs_study(request):
@@ -71,35 +69,48 @@ def retrain_networks(request: RetrainRequest) -> Retraining:
         architectures = choose_architectures(request, study)
         usual_home = study.location.runs if study else RUNS
         home = Path(request.out or usual_home).expanduser()
-        with sharing_cpu():
-            data = load_data(request.source(study.settings.source if study else DataSource()), progress)
-            remarks = [*data.summary.brief(), *_data_change(request, study, data)]
-            runs = _plan_runs(request, architectures, *_split(data, request.validate, study, remarks), home)
-        batch = choose_batch(request.latency_batch, study.settings.setup if study else None)
+        source = request.source(study.settings.source if study else DataSource())
+        folders = run_folders(request, architectures, home, valid_text(source.name)).values()
+        earlier = [result for folder in folders if (result := folder.finished())]
+        setup = study.settings.setup if study else next((result.latency_setup for result in earlier), None)
+        runtime = choose_runtime(
+            request.runtime, request.latency_device, request.latency_threads, stored=setup, usual_device=str(device)
+        )
+        data = load_data(source.shaped_like(_earlier_data(source, folders, study)), progress)
+        remarks = [*data.summary.brief(), *_data_change(request, study, data)]
+        runs = _plan_runs(request, architectures, *_split(data, request.validate, study, remarks), home, source)
         due = [run.evaluation.model for run in runs if not run.folder.finished()]
-        timer = Timer(TorchRuntime(latency_device), batch, data.info.shape, progress, to_fit=due)
+        timer = Timer(runtime, choose_batch(request.latency_batch, setup), data.info.shape, progress, to_fit=due)
+        latencies = RunLatencies(timer, earlier, storage if study and study.times_like(data.info) else None)
         if study and not request.out:
             study.location.claim_folder()
         for remark in remarks:
             progress.say(remark)
         _announce(runs, runner := Runner(device), progress)
 
+        def record(run: Run, result: RunResult) -> None:
+            if storage:
+                storage.append(RunRecord(result=result, architecture=run.architecture, planned_seeds=request.seeds))
+
         finished, failures = {}, []
         for run in stack.enter_context(closing(_as_claimed(runs, progress))):
             try:
-                finished[run.folder.path] = result = run.complete(runner, timer, progress)
+                finished[run.folder.path] = result = run.complete(runner, latencies, progress)
             except TrainingError as failure:  # One network that diverges must not cost the others their runs.
                 failures.append(failure)
                 if len(runs) > 1:
                     progress.say(f"{failure}, with seed {run.settings.seed}.")
                 continue
             progress.say(f"{result.name}, seed {result.seed}: {result.score.error:.2f}% {result.split} error")
-            if storage:
-                storage.append(RunRecord(result=result, planned_seeds=request.seeds))
+            if result.latency_ms:
+                record(run, result)
         results = {run.folder.path: finished[run.folder.path] for run in runs if run.folder.path in finished}
-        networks = compare_runs(
-            list(results.values()), study.settings.pins if study else (), planned_seeds=request.seeds
-        )
+        untimed = [run for run in runs if run.folder.path in results and not results[run.folder.path].latency_ms]
+        results |= _time_later(untimed, latencies, progress)
+        for run in untimed:
+            record(run, results[run.folder.path])
+        timed = map(storage.read().with_latency, results.values()) if storage else results.values()
+        networks = compare_runs(list(timed), study.settings.pins if study else (), planned_seeds=request.seeds)
         table, comparison = home / "comparison.csv", None
         if len(results) > 1:
             comparison = try_writing(table, partial(write_comparison, networks, table), progress)
@@ -128,6 +139,27 @@ def _as_claimed(runs: Sequence[Run], progress: Progress) -> Generator[Run, None,
             yield run
 
 
+def _earlier_data(source: DataSource, folders: Iterable[RunFolder], study: Study | None) -> DataInfo | None:
+    """What a run that has begun, or else the study, made of these images."""
+    if begun := next(filter(None, (folder.begun() for folder in folders)), None):
+        return begun.data
+    return study.settings.data if study and study.settings.source.name == source.name else None
+
+
+def _time_later(runs: Sequence[Run], latencies: RunLatencies, progress: Progress) -> dict[Path, RunResult]:
+    """Finished runs that the machine was too busy to time before their training."""
+    timed = {}
+    try:
+        for run in runs:
+            timed[run.folder.path] = run.add_latency(latencies, progress)
+    except (DisturbedError, TrainingError) as cause:
+        progress.say(
+            f"{counted(len(runs) - len(timed), 'run')} could not be timed: {cause}. The training is kept, and "
+            "the same command adds the latency later."
+        )
+    return timed
+
+
 def _announce(runs: Sequence[Run], runner: Runner, progress: Progress) -> None:
     due = [run for run in runs if not run.folder.finished()]
     one_of_each = {run.settings.key: run for run in due}
@@ -140,7 +172,7 @@ def _announce(runs: Sequence[Run], runner: Runner, progress: Progress) -> None:
 
 
 def _data_change(request: RetrainRequest, study: Study | None, data: Data) -> list[str]:
-    is_meant = request.dataset is not None or request.image_size is not None
+    is_meant = (request.dataset, request.image_size, request.channels) != (None, None, None)
     if not study or is_meant or data.info.fingerprint == study.settings.data.fingerprint:
         return []
     change = f"These are not the images that the study searched on ({study.settings.data.change_to(data.info)})."
@@ -152,8 +184,7 @@ def _data_change(request: RetrainRequest, study: Study | None, data: Data) -> li
 def _split(data: Data, validate: bool, study: Study | None, remarks: list[str]) -> tuple[Split, str]:
     """Also what an error on it is called. Adds to `remarks`."""
     if validate:
-        fit, *held_back = data.search_splits()
-        return Split(data.info, fit, Images.join(held_back)), "validation"
+        return Split(data.info, *data.validation_split()), "validation"
     test, official, notes = data.read_test()
     remarks += notes
     if is_used := study and has_selected_on(study, data, test):
@@ -163,20 +194,21 @@ def _split(data: Data, validate: bool, study: Study | None, remarks: list[str]) 
 
 
 def _plan_runs(
-    request: RetrainRequest, architectures: Sequence[Architecture], split: Split, scored_as: str, home: Path
+    request: RetrainRequest,
+    architectures: Sequence[Architecture],
+    split: Split,
+    scored_as: str,
+    home: Path,
+    source: DataSource,
 ) -> list[Run]:
-    info, runs = split.info, {}
+    info, runs = split.info, []
     recipe = choose_recipe(request, architectures, info, len(split.training))
-    models = [PlannedModel(each, info.shape, len(info.classes)) for each in architectures]
+    models = {each: PlannedModel(each, info.shape, len(info.classes)) for each in architectures}
     shared = {"data": info, "recipe": recipe, "epochs": recipe.epochs, "split": scored_as}
     shared["scored_on"] = split.scored.fingerprint()
-    for seed, model in product(range(request.seed, request.seed + request.seeds), models):
+    for (seed, architecture), folder in run_folders(request, architectures, home, info.name, recipe.epochs).items():
+        model = models[architecture]
         settings = RunSettings.parse(shared | {"key": model.key, "seed": seed}, "The options")
-        parts = [model.name, info.name, recipe.name, f"{recipe.epochs:g}ep", f"seed{seed}"]
-        path = home / "-".join(map(safe_name, parts + ["validate"] * request.validate))
-        if path in runs:
-            raise InputError(f"Two of the architectures would share the folder {path}. Rename one.")
-        folder = RunFolder(home if request.out and len(models) * request.seeds == 1 else path)
         folder.check_free(settings)
-        runs[path] = Run(model.plan.architecture, Evaluation(model, recipe, seed, split), settings, folder)
-    return list(runs.values())
+        runs.append(Run(architecture, Evaluation(model, recipe, seed, split), settings, folder, source))
+    return runs

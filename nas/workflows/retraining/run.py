@@ -6,16 +6,18 @@ from dataclasses import dataclass
 from importlib.metadata import version
 
 from nas import __version__
+from nas.data.description import DataSource
 from nas.models.inspection import count_with_ptflops, link_weights
 from nas.storage.runs.folder import RunFolder
 from nas.storage.runs.result import ClassResult, PtflopsCount, RunResult, RunSettings
 from nas.system.devices import has_native_bfloat16
 from nas.system.errors import TrainingError, out_of_memory_as_training_error
 from nas.system.progress import Progress
-from nas.timing.timer import Timer
+from nas.timing.disturbance import when_calm
 from nas.training.evaluation import Evaluation
 from nas.training.runner import Runner
 from nas.training.trainer import Trainer
+from nas.workflows.retraining.latencies import RunLatencies
 from search_spaces.architecture import Architecture
 
 CHECKPOINT_SECONDS = 60.0
@@ -27,8 +29,9 @@ class Run:
     evaluation: Evaluation
     settings: RunSettings
     folder: RunFolder
+    source: DataSource
 
-    def complete(self, runner: Runner, timer: Timer, progress: Progress) -> RunResult:
+    def complete(self, runner: Runner, latencies: RunLatencies, progress: Progress) -> RunResult:
         """Do whatever of this run its folder lacks. The caller holds the folder's lock."""
         self.folder.begin(self.settings, self.architecture)
         if result := self.folder.finished():
@@ -37,7 +40,7 @@ class Run:
         model, settings = self.evaluation.model, self.settings
         try:
             with out_of_memory_as_training_error():  # Before the training, so that a failure here costs nothing.
-                latency, (macs, params) = timer.time(model).ms, count_with_ptflops(model)
+                latency, (macs, params) = latencies.measure_if_calm(model), count_with_ptflops(model)
         except TrainingError as error:
             raise TrainingError(f"{model.name} failed: {error}") from error
         task, checkpoints = f"Training {model.name}, seed {settings.seed}", _Checkpoints(self.folder, progress)
@@ -52,8 +55,8 @@ class Run:
             params=model.costs.params,
             macs=model.costs.macs,
             ptflops=PtflopsCount(params=params, macs=macs),
-            latency_ms=float(f"{latency:.5g}"),
-            latency_setup=timer.setup,
+            latency_ms=latency,
+            latency_setup=latencies.setup,
             train_seconds=outcome.train_seconds,
             device=f"{outcome.device}, {'bfloat16' if has_native_bfloat16(runner.device) else 'float32'}",
             versions={"nas": __version__, "python": platform.python_version()}
@@ -65,8 +68,20 @@ class Run:
             curve=outcome.curve,
             link_weights=link_weights(classifier.network, model.plan) if model.plan else (),
             score=score,
+            source=self.source,
         )
         self.folder.finish(classifier, result)
+        return result
+
+    def add_latency(self, latencies: RunLatencies, progress: Progress) -> RunResult:
+        """For a run that the machine was too busy to time. Raises DisturbedError if it stays so."""
+        with out_of_memory_as_training_error():
+            latency = when_calm(lambda: latencies.measure(self.evaluation.model), progress)
+        with self.folder.lock():
+            result = self.folder.open().result.model_copy(
+                update={"latency_ms": latency, "latency_setup": latencies.setup}
+            )
+            self.folder.save_result(result)
         return result
 
 

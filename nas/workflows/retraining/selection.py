@@ -62,13 +62,21 @@ def choose_architectures(request: RetrainRequest, study: Study | None) -> Sequen
 def choose_recipe(
     request: RetrainRequest, architectures: Sequence[Architecture], data: DataInfo, images: int
 ) -> Recipe:
-    """One for all, so that they can be compared: by default as long as the longest that any would get alone."""
+    name, epochs = choose_training(request, architectures)
+    return named_recipe(name, data, images, epochs)
+
+
+def choose_training(request: RetrainRequest, architectures: Sequence[Architecture]) -> tuple[str, float | None]:
+    """A recipe's name, and its epochs unless they are its own.
+
+    One for all, so that they can be compared: by default as long as the longest that any would get alone.
+    """
     usual = "fast", RECIPES["fast"].epochs
     defaults = [PRESET_TRAININGS.get(name_from_key(each.key), usual) for each in architectures]
     name, epochs = max(defaults, key=lambda default: default[1])
     if request.epochs is None and request.recipe in (None, name):
-        return named_recipe(name, data, images, epochs)
-    return named_recipe(request.recipe or name, data, images, request.epochs)
+        return name, epochs
+    return request.recipe or name, request.epochs
 
 
 def _names_points(request: RetrainRequest) -> bool:

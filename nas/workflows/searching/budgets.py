@@ -65,7 +65,7 @@ def choose_ladder(
     stored: StudySettings | None,
 ) -> list[Budget]:
     """A rung that is added takes the resolution that suits this device, and those that exist keep theirs."""
-    may_halve = space.half_resolution and info.official is not None and info.image_size >= NATIVE_SIZE
+    may_halve = space.half_resolution and info.official is not None and min(info.shape[1:]) >= NATIVE_SIZE
     half = may_halve and is_cpu if request.half_resolution is None else request.half_resolution
     existing, wanted = stored.ladder if stored else (), _epochs(request.epochs)
     if not wanted and not existing:

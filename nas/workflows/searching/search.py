@@ -24,11 +24,13 @@ from nas.storage.studies.server import Server
 from nas.storage.studies.settings import MAX_TRIALS, StudySettings
 from nas.storage.studies.snapshot import Study
 from nas.storage.studies.store import StudyStore
-from nas.system.device_lock import sharing_cpu
+from nas.system.device_lock import CPU
 from nas.system.devices import choose_device
 from nas.system.errors import TrainingError
 from nas.system.progress import Progress
-from nas.timing.runtimes.eager_torch import TorchRuntime
+from nas.timing.disturbance import DisturbedError
+from nas.timing.runtimes.choice import choose_runtime
+from nas.timing.runtimes.runtime import Runtime
 from nas.timing.setup import choose_batch
 from nas.timing.timer import Timer
 from nas.training.runner import Runner
@@ -69,16 +71,15 @@ def search_study(request: SearchRequest) -> SearchResult:
     source = request.source(stored.source if stored else DataSource())
     location = Location(request.study or f"{space.name}-{source.name}", server)
     devices = _devices(request, progress)
-    latency_device = choose_device(request.latency_device) if request.latency_device else None
+    begun = stored or _stored_settings(location)  # Its shape and setup hold, whatever the defaults are today.
+    runtime = _runtime(request, begun, location, devices[0])
 
-    with sharing_cpu():
-        data = load_data(source, progress)
-        splits = data.search_splits()
-    begun = stored or _stored_settings(location)  # Its batch holds, however much memory is free today.
+    data = load_data(shaped := source.shaped_like(begun.data if begun else None), progress)
+    splits = data.search_splits()
     batch = choose_batch(request.latency_batch, begun.setup if begun else None)
     shape, classes = data.info.shape, len(data.info.classes)
     pins = [PlannedModel(pin, shape, classes) for pin in cast(Sequence[Architecture], choices["pins"])]
-    timer = Timer(TorchRuntime(latency_device or devices[0]), batch, shape, progress, to_fit=pins)
+    timer = Timer(runtime, batch, shape, progress, to_fit=pins)
     measuring = measured_settings(request, choices, data.info, splits, devices[0], begun)
     settings = StudySettings.parse(choices | measuring | {"source": source, "setup": timer.setup}, "The options")
     trial_data, runner, proposer = TrialData(data.info, splits, settings.ladder), Runner(devices[0]), Proposer(settings)
@@ -104,11 +105,12 @@ def search_study(request: SearchRequest) -> SearchResult:
             if len(devices) == 1:
                 ended_early = Worker(storage, trial_data, runner, timer, invocation, progress).work()
             else:
+                timed_on = runtime.device if request.latency_device or runtime.device == CPU else None
                 works = [
-                    (str(each), WorkerProcess(location, source, invocation, str(each), str(latency_device or each)))
-                    for each in devices
+                    (each, WorkerProcess(location, shaped, invocation, each, timed_on or each, timer.setup))
+                    for each in map(str, devices)
                 ]
-                reasons = run_in_processes(works, progress, while_starting=sharing_cpu, max_starts=2 * MAX_DEATHS + 1)
+                reasons = run_in_processes(works, progress, max_starts=2 * MAX_DEATHS + 1)
                 ended_early = next(filter(None, reasons), None)
         except TrainingError:
             write_outputs(storage.read(), progress)
@@ -164,6 +166,18 @@ def _continued(study: Study, wanted: StudySettings, data: Data, splits: SearchSp
     return stored.model_copy(update=changed | {"pins": distinct_by_name(stored.pins + wanted.pins)})
 
 
+def _runtime(request: SearchRequest, begun: StudySettings | None, location: Location, device: torch.device) -> Runtime:
+    given, stored = (request.runtime, request.latency_threads), begun.setup if begun else None
+    runtime = choose_runtime(given[0], request.latency_device, given[1], stored=stored, usual_device=str(device))
+    if stored and (given[0] not in (None, stored.runtime) or given[1] not in (None, stored.threads)):
+        raise InputError(
+            f"The study '{location.name}' is timed with --runtime {stored.runtime} on {stored.label}. Leave --runtime "
+            "and --latency-threads out, or start a new study with --study NEW_NAME. To add an axis to its report, "
+            "give them to `nas latency`."
+        )
+    return runtime
+
+
 def _devices(request: SearchRequest, progress: Progress) -> list[torch.device]:
     """One for each worker: the machine's accelerators in turn, or its CPU at no less than a core each."""
     device, workers = choose_device(request.device), request.workers
@@ -187,7 +201,10 @@ def _check_limits(settings: StudySettings, proposer: Proposer, timer: Timer) -> 
         if reason.is_exhausted:
             return
         raise InputError(str(reason)) from None
-    ms = timer.time(settings.model(quickest.candidate.architecture)).ms if quickest else 0
+    try:
+        ms = timer.time(settings.model(quickest.candidate.architecture)).ms if quickest else 0
+    except DisturbedError:
+        return
     if ms > _GUESS_TOLERANCE * (settings.limits.latency or 0):
         raise InputError(
             f"Nothing in the space meets --max-latency {settings.limits.latency:g}: its quickest network takes "

@@ -9,7 +9,8 @@ from nas.data.description import DataSource
 from nas.data.loading import load_data
 from nas.storage.studies.location import Location
 from nas.storage.studies.store import StudyStore
-from nas.timing.runtimes.eager_torch import TorchRuntime
+from nas.timing.runtimes.choice import choose_runtime
+from nas.timing.setup import Setup
 from nas.timing.timer import Timer
 from nas.training.runner import Runner
 from nas.workers.pool import ParentProgress
@@ -25,13 +26,13 @@ class WorkerProcess:
     invocation: Invocation
     device: str
     latency_device: str
+    setup: Setup
 
     def __call__(self, progress: ParentProgress) -> str | None:
         with closing(StudyStore(self.location)) as store:
             settings, data = store.read().settings, load_data(self.source)
             trial_data = TrialData(data.info, data.search_splits(), settings.ladder)
-            runtime = TorchRuntime(torch.device(self.latency_device))
-            timer = Timer(runtime, settings.setup.batch, data.info.shape, progress)
+            runtime = choose_runtime(self.setup.runtime, self.latency_device, self.setup.threads)
+            timer = Timer(runtime, self.setup.batch, data.info.shape, progress)
             worker = Worker(store, trial_data, Runner(torch.device(self.device)), timer, self.invocation, progress)
-            progress.ready()
             return worker.work()

@@ -1,0 +1,51 @@
+"""An ONNX graph in 8-bit integers, by ONNX Runtime's own quantiser."""
+
+import logging
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import onnx
+from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
+
+from nas.deploy.onnx_graph import INPUT, Floats
+
+_FLOAT_OPERATORS = {"Sub", "Div", "BatchNormalization"}
+"""They have no integer kernels, so rounding their weights would only cost accuracy."""
+
+
+def quantise(graph: onnx.ModelProto, calibration: Iterable[Floats]) -> onnx.ModelProto:
+    """Each activation's range is the one that it takes on these batches. Input and logits stay float32."""
+    with tempfile.TemporaryDirectory() as folder, _without_default_log():
+        original, quantised = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
+        onnx.save(graph, original)
+        quantize_static(
+            original,
+            quantised,
+            _Batches(calibration),
+            op_types_to_quantize=sorted({node.op_type for node in graph.graph.node} - _FLOAT_OPERATORS),
+            per_channel=True,
+            reduce_range=True,  # Weights of 7 bits: x86 processors without VNNI overflow with 8.
+            activation_type=QuantType.QUInt8,
+            extra_options={"OpTypesToExcludeOutputQuantization": ["Gemm"]},  # Rounded logits would tie.
+        )
+        return onnx.load(quantised)
+
+
+class _Batches(CalibrationDataReader):  # type: ignore[misc]
+    def __init__(self, batches: Iterable[Floats]) -> None:
+        self._inputs = ({INPUT: batch} for batch in batches)
+
+    def get_next(self) -> dict[str, Floats] | None:
+        return next(self._inputs, None)
+
+
+@contextmanager
+def _without_default_log() -> Iterator[None]:
+    """The quantiser gives advice to the root logger, which starts to print if it has no handler."""
+    logging.root.addHandler(handler := logging.NullHandler())
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(handler)
