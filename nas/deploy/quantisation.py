@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import onnx
+from onnx import helper, numpy_helper
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
 from nas.deploy.onnx_graph import INPUT, Floats
@@ -19,7 +21,7 @@ def quantise(graph: onnx.ModelProto, calibration: Iterable[Floats]) -> onnx.Mode
     """Each activation's range is the one that it takes on these batches. Input and logits stay float32."""
     with tempfile.TemporaryDirectory() as folder, _without_default_log():
         original, quantised = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
-        onnx.save(graph, original)
+        onnx.save(graph := _pools_as_convolutions(graph), original)
         quantize_static(
             original,
             quantised,
@@ -31,6 +33,22 @@ def quantise(graph: onnx.ModelProto, calibration: Iterable[Floats]) -> onnx.Mode
             extra_options={"OpTypesToExcludeOutputQuantization": ["Gemm"]},  # Rounded logits would tie.
         )
         return onnx.load(quantised)
+
+
+def _pools_as_convolutions(graph: onnx.ModelProto) -> onnx.ModelProto:
+    """An average pool is a depthwise convolution with equal weights, whose integer kernel is several times as fast."""
+    graph = onnx.shape_inference.infer_shapes(graph)
+    shapes = {tensor.name: tensor.type.tensor_type.shape for tensor in graph.graph.value_info}
+    for node in graph.graph.node:
+        window = {each.name: each.ints for each in node.attribute}
+        if node.op_type == "AveragePool" and not any(window["pads"]):
+            channels, kernel = shapes[node.input[0]].dim[1].dim_value, window["kernel_shape"]
+            weights = np.full((channels, 1, *kernel), 1 / np.prod(kernel), np.float32)
+            node.op_type = "Conv"
+            node.input.append(f"{node.output[0]}w")
+            node.attribute.append(helper.make_attribute("group", channels))
+            graph.graph.initializer.append(numpy_helper.from_array(weights, node.input[1]))
+    return graph
 
 
 class _Batches(CalibrationDataReader):  # type: ignore[misc]
