@@ -41,10 +41,12 @@ def test_the_commands_run(cli):
         "wiring.md",
         "spaces.md",
         "searching.md",
+        "latency.md",
         "data.md",
         "downloads.md",
         "report.md",
         "retraining.md",
+        "deploying.md",
         "scaling.md",
     )
     lines = [line for page in pages for block in blocks(page, "sh") for line in block.splitlines()]
