@@ -14,7 +14,12 @@ def latency(
     study: options.StudyName = None,
     again: options.Again = False,
     archs: Annotated[
-        options.Architectures, Help("A preset or JSON file, in place of a study.", metavar="ARCH", flag="--arch")
+        options.Architectures,
+        Help(
+            f"{options.ARCH_HELP}, in place of a study. With --study, your own models in it.",
+            metavar="ARCH",
+            flag="--arch",
+        ),
     ] = (),
     image_size: Annotated[
         str | None, Help(f"For --arch: such as 64 or 32x64. By default {CIFAR_SHAPE.height}.", metavar="H[xW]")
@@ -28,7 +33,10 @@ def latency(
 ) -> None:
     """Time a study on this machine, which gives its report another axis. Or time architectures side by side."""
     if archs and (study is not None or storage is not None):
-        raise InputError("Give --arch or a study, not both. To time one within a study, add it with search --pin.")
+        from nas.workflows.latency import name_own_models
+
+        name_own_models(archs)
+        archs = ()
     if archs and again:
         raise InputError("--again goes with a study. Timings of --arch are never stored.")
     if not archs and (image_size, channels) != (None, None):

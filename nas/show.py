@@ -7,13 +7,14 @@ import nas
 from nas.cli.app import run
 from nas.data.catalog import BUILT_IN, CATALOG, DIGIT_CLASSES, DIGITS_SIZE, NATIVE_SIZE
 from nas.workflows.calls import Help
+from nas.workflows.options import ARCH_HELP
 from search_spaces.errors import look_up
 from search_spaces.shapes import Shape
 
 
 def show(
     arch: Annotated[
-        str | None, Help("A preset or JSON file. Without it, all presets.", metavar="[ARCH]", is_argument=True)
+        str | None, Help(f"{ARCH_HELP}. Without it, all presets.", metavar="[ARCH]", is_argument=True)
     ] = None,
     as_json: Annotated[bool, Help("As JSON, which is also an architecture's file.", flag="--json")] = False,
     dataset: Annotated[str, Help("The built-in data whose classes and size the costs are for.")] = "cifar10",
@@ -23,6 +24,7 @@ def show(
 ) -> None:
     """Show an architecture's wiring and costs, or list the presets."""
     from nas.cli.architectures import show_costs, show_wiring
+    from nas.cli.display import say
     from search_spaces.presets import PRESETS, resolve_architecture
 
     public = look_up("data set", dataset, {name: CATALOG.get(name) for name in BUILT_IN})
@@ -34,7 +36,9 @@ def show(
     if as_json:
         return print(json.dumps(described[0] if arch else described))
     show_costs(described, num_classes, shape)
-    return show_wiring(resolve_architecture(arch)) if arch else None
+    if arch and "blocks" in described[0]:
+        return show_wiring(resolve_architecture(arch))
+    return say(described[0]["remark"]) if "remark" in described[0] else None
 
 
 if __name__ == "__main__":

@@ -4,15 +4,16 @@ import hashlib
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, field_validator, model_serializer, model_validator
 
 from search_spaces.documents import Document, Value
-from search_spaces.layers import LayerKind
-from search_spaces.wiring import Wiring, family_of
+from search_spaces.layers import Join, LayerKind
+from search_spaces.wiring import Wiring, count_links, family_of
 
 MAX_BLOCKS = 8
 MAX_LAYERS = 128
 MAX_CHANNELS = 8192
+_LATER_FIELDS = {"pool": False, "stride": 1, "join": "concat", "layer": None}
 _COST_KEYS = ("params", "macs", "activation_bytes", "traffic_bytes", "operations")
 
 Channels = Annotated[int, Field(ge=1, le=MAX_CHANNELS)]
@@ -35,6 +36,18 @@ class Block(Value):
     growth: Channels | tuple[Channels, ...] = 32
     bottleneck: int = Field(0, ge=0, le=8)
     transition: Channels | None = None
+    pool: bool = False
+    """Whether it ends in a pool also without a transition."""
+    stride: Literal[1, 2] = 1
+    """Of its first layer."""
+    join: Join = "concat"
+    layer: LayerKind | None = None
+    """In place of the architecture's."""
+
+    @model_serializer(mode="wrap")
+    def _without_unused_fields(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """So a block that needs none of them is written as version 0.1.0 can read it."""
+        return {key: value for key, value in serialise(self).items() if _LATER_FIELDS.get(key, ...) != value}
 
     @field_validator("sources")
     @classmethod
@@ -65,9 +78,25 @@ class Block(Value):
         """The channels of nodes 1 to L."""
         return (self.growth,) * self.layers if isinstance(self.growth, int) else self.growth
 
+    @property
+    def description(self) -> str:
+        """Such as "densenet wiring, 10 links, added, width 64, a pool"."""
+        widths = "/".join(map(str, self.widths if len(set(self.widths)) > 1 else self.widths[:1]))
+        parts = [
+            f"{family_of(self.sources) or 'own'} wiring",
+            f"{count_links(self.sources)} links",
+            self.layer and f"{self.layer} layers",
+            {"concat": "growth", "add": "added, width", "gate": "gated, width"}[self.join] + f" {widths}",
+            self.stride > 1 and f"stride {self.stride}",
+            f"a transition to {self.transition}" if self.transition else "a pool" if self.pool else "no transition",
+        ]
+        return ", ".join(str(part) for part in parts if part)
+
     def output_channels(self, input_channels: int) -> int:
         """The channels that the last reader gets."""
         channels = (input_channels, *self.widths)
+        if self.join != "concat":
+            return self.widths[-1]
         return sum(channels[source] for source in self.sources[-1])
 
     def compressed(self, input_channels: int, compression: float) -> Self:
@@ -107,6 +136,11 @@ class Architecture(Document):
         """The published family that all blocks share, or else "other"."""
         return family_of(*(block.sources for block in self.blocks)) or "other"
 
+    @property
+    def layer_kinds(self) -> tuple[LayerKind, ...]:
+        """Of each block. The stem follows the first, and the head the last."""
+        return tuple(block.layer or self.layer for block in self.blocks)
+
     def named(self, name: str) -> Self:
         return self.model_copy(update={"name": name})
 
@@ -117,8 +151,19 @@ class Architecture(Document):
 
     def _digest(self, last_transition: int | None) -> str:
         # Stored records are keyed by this digest: its text must never change.
-        stem = self.stem
-        parts: list[Any] = [self.layer, self.head, stem.channels, stem.kernel, stem.stride, stem.pool]
+        stem, kinds = self.stem, self.layer_kinds
+        parts: list[Any] = [kinds[0], self.head, stem.channels, stem.kernel, stem.stride, stem.pool]
         parts += [(block.sources, block.widths, block.bottleneck) for block in self.blocks]
         parts += [*(block.transition for block in self.blocks[:-1]), last_transition]
+        for number, (block, kind) in enumerate(zip(self.blocks, kinds, strict=True)):
+            # A later field counts only where it changes the graph, so that older keys stay.
+            later = {
+                "layer": kind != kinds[0] and kind,
+                "join": block.join != "concat"
+                and (max(map(len, block.sources)) > 1 or block.stride > 1)
+                and block.join,
+                "pool": block.pool and not block.transition,
+                "stride": block.stride > 1 and block.stride,
+            }
+            parts += [(number, name, value) for name, value in later.items() if value]
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

@@ -5,8 +5,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from search_spaces.architecture import Architecture
+from search_spaces.block_plan import BlockPlan
+from search_spaces.chains import Chain, Operation
 from search_spaces.errors import InputError
-from search_spaces.plan import BlockPlan, Chain, Operation, Plan, plan_network
+from search_spaces.plan import Plan, plan_network
 from search_spaces.shapes import CIFAR_SHAPE, Shape
 
 FLOAT_BYTES = 4
@@ -18,7 +20,7 @@ class Costs(NamedTuple):
     """For one image in float32.
 
     `macs` are the multiply-adds of convolutions and linear layers, without biases. `activation_bytes` are
-    the outputs of all `operations`, concatenations included. `traffic_bytes` adds their inputs and weights.
+    the outputs of all `operations`, joins included. `traffic_bytes` adds their inputs and weights.
     """
 
     params: int
@@ -35,9 +37,13 @@ def count_costs(architecture: Architecture, num_classes: int = 10, image: Shape 
 def costs_of(plan: Plan) -> Costs:
     """The costs, or an error for a network beyond what can be trained."""
     costs = _total([_of_chain(plan.stem), *map(_of_block, plan.blocks), _of_chain(plan.head)])
+    return check_size(costs, plan.architecture.name)
+
+
+def check_size(costs: Costs, name: str) -> Costs:
     if costs.params > MAX_PARAMS or costs.activation_bytes > MAX_ACTIVATION_BYTES:
         raise InputError(
-            f"{plan.architecture.name or 'This network'} has {costs.params:,} parameters and "
+            f"{name or 'This network'} has {costs.params:,} parameters and "
             f"{costs.activation_bytes / 2**30:.1f} GiB of activations an image; the limits are "
             f"{MAX_PARAMS:,} and {MAX_ACTIVATION_BYTES // 2**30} GiB. Narrow it, or lower --image-size."
         )
@@ -46,8 +52,11 @@ def costs_of(plan: Plan) -> Costs:
 
 @lru_cache(maxsize=1024)
 def _of_block(block: BlockPlan) -> Costs:
-    joined = FLOAT_BYTES * sum(shape.values for shape in block.concatenations)
-    return _total([Costs(0, 0, joined, 2 * joined, len(block.concatenations)), *map(_of_chain, block.chains)])
+    joins = [step for step in block.steps if step.kind != "chain"]
+    written = sum(step.shape.values for step in joins)
+    read = sum(block.steps[value - 1].shape.values for step in joins for value in step.inputs)
+    of_joins = Costs(0, 0, FLOAT_BYTES * written, FLOAT_BYTES * (read + written), len(joins))
+    return _total([of_joins, *map(_of_chain, block.chains.values())])
 
 
 def _of_chain(chain: Chain) -> Costs:
@@ -58,7 +67,7 @@ def _of_operation(operation: Operation) -> Costs:
     read, written = operation.input, operation.output
     params = macs = 0
     if operation.kind in ("conv", "linear"):
-        weights = read.channels * written.channels * operation.kernel**2
+        weights = operation.fan_in * written.channels * operation.kernel**2
         params = weights + operation.bias * written.channels
         macs = weights * written.pixels
     elif operation.kind == "norm":

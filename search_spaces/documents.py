@@ -21,7 +21,7 @@ class Value(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _name_the_nearest_key(cls, fields: Any) -> Any:
-        if isinstance(fields, dict):
+        if isinstance(fields, dict) and cls.model_config["extra"] == "forbid":
             known = cls.model_fields
             for key in fields.keys() - known.keys():
                 raise ValueError(f"unknown key '{key}'. {suggest(str(key), known)}")

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from search_spaces.architecture import Architecture, Block, Stem
 from search_spaces.errors import InputError, look_up
 from search_spaces.file_kinds import expecting
+from search_spaces.layers import LayerKind
+from search_spaces.outside import Network, names_outside_model
 from search_spaces.wiring import FAMILIES, wire
 
 ArchitectureLike = Architecture | str | Path
@@ -36,6 +38,13 @@ def _densenet(depths: Sequence[int], growth: int, *, bc: bool, imagenet: bool = 
         blocks.append(block.compressed(channels, 0.5 if bc else 1) if number < len(depths) else block)
         channels = blocks[-1].transition or 0
     return Architecture(layer="bn-relu-conv", stem=stem, blocks=tuple(blocks), head="pool")
+
+
+def _resnet(layer: LayerKind, units: int, widths: Sequence[int]) -> Architecture:
+    """DenseNet's wiring, summed."""
+    wiring = wire(FAMILIES["densenet"], units)
+    blocks = (Block(sources=wiring, growth=width, join="add", stride=2 if n else 1) for n, width in enumerate(widths))
+    return Architecture(layer=layer, stem=Stem(channels=16, kernel=3), blocks=tuple(blocks), head="pool")
 
 
 def _compact_tiny() -> Architecture:
@@ -74,6 +83,9 @@ PRESETS: dict[str, Callable[[], Architecture]] = {
     "densenet-169": partial(_densenet, (6, 12, 32, 32), 32, bc=True, imagenet=True),
     "densenet-201": partial(_densenet, (6, 12, 48, 32), 32, bc=True, imagenet=True),
     "densenet-264": partial(_densenet, (6, 12, 64, 48), 32, bc=True, imagenet=True),
+    "resnet-164": partial(_resnet, "preact-bottleneck", 18, (64, 128, 256)),
+    "wrn-16-8": partial(_resnet, "preact-basic", 2, (128, 256, 512)),
+    "wrn-28-10": partial(_resnet, "preact-basic", 4, (160, 320, 640)),
     "compact-tiny": _compact_tiny,
     "compact-accurate": _compact_accurate,
 }
@@ -105,6 +117,8 @@ def resolve_architecture(arch: ArchitectureLike) -> Architecture:
     """The architecture meant, with a name: its own, its file's, or one from its graph."""
     if isinstance(arch, str) and arch in PRESETS:
         return PRESETS[arch]().named(arch)
+    if names_outside_model(arch):
+        raise InputError(f"{arch} is a model from outside, and has no wiring. To compare with it, give --pin {arch}.")
     if isinstance(arch, Architecture):
         architecture = arch
     elif (path := Path(arch).expanduser()).suffix.lower() == ".json" or path.is_file():
@@ -122,9 +136,9 @@ def resolve_architecture(arch: ArchitectureLike) -> Architecture:
     return architecture
 
 
-def distinct_by_name(architectures: Iterable[Architecture]) -> tuple[Architecture, ...]:
+def distinct_by_name(architectures: Iterable[Network]) -> tuple[Network, ...]:
     """One architecture may have several names, but a name means one architecture."""
-    by_name: dict[str, Architecture] = {}
+    by_name: dict[str, Network] = {}
     for architecture in architectures:
         if by_name.setdefault(architecture.name, architecture).key != architecture.key:
             raise InputError(f"Two different architectures are called '{architecture.name}'. Rename one.")

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError, confloat, conint, model_valid
 from search_spaces.architecture import MAX_BLOCKS, MAX_LAYERS, Channels, HeadKind
 from search_spaces.documents import Value
 from search_spaces.errors import suggest
-from search_spaces.layers import LayerKind
+from search_spaces.layers import Join, LayerKind
 
 Scalar = bool | int | float | str
 
@@ -104,6 +104,9 @@ BLOCK_SETTINGS: dict[str, tuple[Any, Scalar | None]] = {
     "bottleneck": (conint(ge=0, le=8), 0),
     "compression": (confloat(gt=0, le=2), 0.5),
     "transition": (Channels, None),
+    "pool": (bool, False),
+    "join": (Join, "concat"),
+    "layer": (LayerKind, None),
 }
 
 

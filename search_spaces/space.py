@@ -16,6 +16,7 @@ from search_spaces.costs import count_costs
 from search_spaces.documents import Document
 from search_spaces.errors import InputError, look_up, suggest
 from search_spaces.file_kinds import expecting
+from search_spaces.outside import names_outside_model
 from search_spaces.presets import PRESETS
 from search_spaces.settings import (
     BLOCK_SETTINGS,
@@ -65,6 +66,8 @@ class Space(Document):
             raise ValueError("it has no settings. Give a table such as [each_block] with what should vary.")
         for key in self.all_blocks.keys() & self.each_block.keys():
             raise ValueError(f"{key} is in both all_blocks and each_block. Keep one.")
+        if "layer" in self.network and "layer" in self.all_blocks:
+            raise ValueError("layer is in both network and all_blocks. Keep one.")
         if max(self.block, default=0) > self._most_blocks:
             raise ValueError(f"there is a block.{max(self.block)}, but network.blocks is {self._most_blocks} at most.")
         return self
@@ -165,6 +168,8 @@ def load_space(space: str | Path, rules: Mapping[str, WiringRule] | None = None)
         for name, rule in rules.items()
     }
     for pin in loaded.pins:
+        if names_outside_model(pin):
+            raise InputError(f"{path}: pins: a space's file cannot name a model from outside. Give --pin {pin}.")
         if pin not in PRESETS and not pin.lower().endswith(".json"):
             raise InputError(f"{path}: pins: '{pin}' is neither a preset nor a .json file. {suggest(pin, PRESETS)}")
     pins = tuple(pin if pin in PRESETS else str(path.parent / pin) for pin in loaded.pins)
@@ -186,8 +191,12 @@ def _assemble(
         growth: int | tuple[int, ...] = scaled(settings["growth"])
         if settings["widening"] > 1:
             growth = harmonic_widths(settings["layers"], scaled(settings["growth"]), settings["widening"])
-        block = Block.parse({"sources": wiring, "growth": growth, "bottleneck": settings["bottleneck"]}, "A block")
-        if number < len(blocks) or network["last_transition"]:
+        kinds = {key: settings[key] for key in ("bottleneck", "join", "layer")}
+        block = Block.parse({"sources": wiring, "growth": growth, **kinds}, "A block")
+        is_halved = number < len(blocks) or network["last_transition"]
+        if is_halved and settings["pool"]:
+            block, channels = block.model_copy(update={"pool": True}), block.output_channels(channels)
+        elif is_halved:
             kept = block.compressed(channels, settings["compression"]).transition or 0
             channels = scaled(settings["transition"]) if settings["transition"] else kept
             block = block.model_copy(update={"transition": channels})

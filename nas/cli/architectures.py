@@ -6,7 +6,6 @@ from typing import Any
 from nas.cli.display import print_table, say
 from search_spaces.architecture import Architecture
 from search_spaces.shapes import Shape
-from search_spaces.wiring import count_links, family_of
 
 
 def show_costs(described: Sequence[Mapping[str, Any]], num_classes: int, shape: Shape) -> None:
@@ -29,12 +28,8 @@ def show_wiring(architecture: Architecture) -> None:
     pool = ", max pool" * stem.pool
     say(f"Stem: {stem.kernel}×{stem.kernel} to {stem.channels} channels, stride {stem.stride}{pool}.")
     for number, block in enumerate(architecture.blocks, 1):
-        after = f"a transition to {block.transition}" if block.transition else "no transition"
         say()
-        say(
-            f"Block {number}: {family_of(block.sources) or 'own'} wiring, {block.layers} layers, "
-            f"{count_links(block.sources)} links, growth {block.growth}, {after}"
-        )
+        say(f"Block {number}: {block.layers} layers, {block.description}")
         for reader, sources in enumerate(block.sources, 1):
             marks = " ".join("■" if node in sources else "·" for node in range(reader))
             say(f"{reader:>5}  {marks:<{2 * block.layers + 1}}  {' '.join(map(str, sources))}")

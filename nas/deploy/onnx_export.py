@@ -8,6 +8,7 @@ import torch
 
 from nas.data.images import Pixels
 from nas.deploy.onnx_graph import INPUT, write_graph
+from nas.deploy.onnx_tracing import trace_graph
 from nas.deploy.quantisation import quantise
 from nas.deploy.sessions import input_batches, open_session
 from nas.models.classifier import Classifier
@@ -18,11 +19,14 @@ from search_spaces.plan import Plan
 TOLERANCE = 1e-3
 
 
-def to_onnx(model: Classifier, plan: Plan) -> bytes:
+def to_onnx(model: Classifier, plan: Plan | None) -> bytes:
     """The file's content, once ONNX Runtime has agreed with PyTorch on it."""
-    weights = fold_batch_norm(model).state_dict()
-    content = _described(write_graph(plan, lambda name, _: weights[name].numpy()), model)
-    _check(content, model)
+    if plan:
+        weights = fold_batch_norm(model).state_dict()
+        graph = write_graph(plan, lambda name, _: weights[name].numpy())
+    else:
+        graph = trace_graph(model, model.shape, "The model")
+    _check(content := _described(graph, model), model)
     return content
 
 

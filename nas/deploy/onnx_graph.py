@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper
 
 from nas import __version__
-from search_spaces.plan import BlockPlan, Chain, Kind, Operation, Plan
+from search_spaces.block_plan import BlockPlan
+from search_spaces.chains import Chain, Kind, Operation
+from search_spaces.plan import Plan
 
 INPUT, OUTPUT = "images", "logits"
 _OPSET, _IR_VERSION = 18, 8
@@ -26,7 +28,7 @@ def _window(operation: Operation) -> dict[str, Any]:
 
 def _weighted(operation: Operation, *kernel: int) -> Tensors:
     written = operation.output.channels
-    return {"weight": (written, operation.input.channels, *kernel)} | ({"bias": (written,)} if operation.bias else {})
+    return {"weight": (written, operation.fan_in, *kernel)} | ({"bias": (written,)} if operation.bias else {})
 
 
 def _statistics(operation: Operation) -> Tensors:
@@ -35,10 +37,11 @@ def _statistics(operation: Operation) -> Tensors:
 
 # An operation's ONNX operator, the tensors that follow its input, and its attributes.
 _NODES: dict[Kind, Callable[[Operation], tuple[str, Tensors, dict[str, Any]]]] = {
-    "conv": lambda op: ("Conv", _weighted(op, op.kernel, op.kernel), _window(op)),
+    "conv": lambda op: ("Conv", _weighted(op, op.kernel, op.kernel), _window(op) | {"group": op.groups}),
     "linear": lambda op: ("Gemm", _weighted(op), {"transB": 1}),
     "norm": lambda op: ("BatchNormalization", _statistics(op), {}),
     "relu": lambda op: ("Relu", {}, {}),
+    "sigmoid": lambda op: ("Sigmoid", {}, {}),
     "avg_pool": lambda op: ("AveragePool", {}, _window(op)),
     "max_pool": lambda op: ("MaxPool", {}, _window(op)),
     "global_pool": lambda op: ("GlobalAveragePool", {}, {}),
@@ -102,13 +105,21 @@ class _Writer:
         return features
 
     def block(self, path: str, block: BlockPlan, features: str) -> str:
-        nodes = [self.chain(f"{path}.entry", block.entry, features)]
-        names = [*(f"layers.{index}" for index in range(len(block.layers))), "transition"]
-        for name, chain, sources in zip(names, block.chains[1:], block.sources, strict=True):
-            parts = [nodes[source] for source in sources]
-            joined = self.node("Concat", parts, {}, axis=1) if parts[1:] else parts[0]
-            nodes.append(self.chain(f"{path}.{name}", chain, joined))
-        return nodes[-1]
+        values = [features]
+        for step in block.steps:
+            inputs = [values[value] for value in step.inputs]
+            match step.kind:
+                case "chain":
+                    features = self.chain(f"{path}.{step.path}", block.chains[step.path], *inputs)
+                case "concat":
+                    features = self.node("Concat", inputs, {}, axis=1)
+                case "add":
+                    features = self.node("Add", inputs, {})
+                case "gate":
+                    change = self.node("Mul", [inputs[2], self.node("Sub", [inputs[1], inputs[0]], {})], {})
+                    features = self.node("Add", [inputs[0], change], {})
+            values.append(features)
+        return features
 
 
 def _deployed(chain: Chain) -> Iterator[Operation]:

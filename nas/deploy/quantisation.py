@@ -15,6 +15,7 @@ from nas.deploy.onnx_graph import INPUT, Floats
 
 _FLOAT_OPERATORS = {"Sub", "Div", "BatchNormalization"}
 """They have no integer kernels, so rounding their weights would only cost accuracy."""
+_WINDOW = {"kernel_shape", "strides", "pads"}
 
 
 def quantise(graph: onnx.ModelProto, calibration: Iterable[Floats]) -> onnx.ModelProto:
@@ -41,7 +42,7 @@ def _pools_as_convolutions(graph: onnx.ModelProto) -> onnx.ModelProto:
     shapes = {tensor.name: tensor.type.tensor_type.shape for tensor in graph.graph.value_info}
     for node in graph.graph.node:
         window = {each.name: each.ints for each in node.attribute}
-        if node.op_type == "AveragePool" and not any(window["pads"]):
+        if node.op_type == "AveragePool" and window.keys() <= _WINDOW and not any(window.get("pads", ())):
             channels, kernel = shapes[node.input[0]].dim[1].dim_value, window["kernel_shape"]
             weights = np.full((channels, 1, *kernel), 1 / np.prod(kernel), np.float32)
             node.op_type = "Conv"

@@ -29,7 +29,7 @@ def link_weights(network: nn.Module, plan: Plan) -> tuple[tuple[tuple[float, ...
             means[path.rpartition(".")[0]] = tuple(float(f"{link.abs().mean():.3g}") for link in links)
     return tuple(
         (
-            *(means[f"block{number}.layers.{index}"] for index in range(len(block.layers))),
+            *(means.get(f"block{number}.layers.{index}", ()) for index in range(len(block.layers))),
             means.get(f"block{number}.transition", ()),
         )
         for number, block in enumerate(plan.blocks, 1)

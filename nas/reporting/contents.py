@@ -12,10 +12,9 @@ from nas.storage.runs.result import RunResult
 from nas.storage.studies.points import Point
 from nas.storage.studies.snapshot import Study
 from nas.system.wording import counted, milliseconds, short_count
-from search_spaces.architecture import Block
 from search_spaces.costs import count_costs
-from search_spaces.presets import PUBLISHED, name_from_key
-from search_spaces.wiring import Wiring, count_links, family_of
+from search_spaces.presets import PUBLISHED, name_from_key, resolve_architecture
+from search_spaces.wiring import Wiring
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,8 @@ class TrialDetail:
     pinned: bool
     on_front: bool
     error: float | None
+    first_error: float | None
+    """At the first rung, where all trials can be compared."""
     epochs: float
     latency: float | None
     params: int
@@ -97,6 +98,7 @@ def _facts(study: Study) -> dict[str, str]:
     devices = sorted({trial.outcome.device for trial in study.trials if trial.outcome} - {""})
     latest = [record.outcome for record in study.last_confirmations.values()]
     failures = [outcome.failure for outcome in latest if outcome.failure]
+    remarks = [remark for point in study.points if (remark := point.trial.candidate.remark)]
     return {
         "Data": settings.data.label + "; errors are means over the classes" * settings.data.balanced,
         "Budget": f"{'; then '.join(budget.label for budget in settings.ladder)}, recipe {settings.budget.recipe.name}",
@@ -105,6 +107,7 @@ def _facts(study: Study) -> dict[str, str]:
         "Space": f"{settings.space.name}, sampler {settings.sampler}",
         "Objectives": ", ".join(settings.objectives)
         + f"; limits: {settings.limits.label}" * bool(settings.limits.given),
+        **({"Adapted": " ".join(remarks)} if remarks else {}),
         "Trials": ", ".join(f"{count:,} {state}" for state, count in states.items()) or "none yet",
         "Confirming": f"{counted(len(latest) - len(failures), 'training')} on fresh seeds"
         + (f"; {len(failures)} failed: {failures[-1]}" if failures else ""),
@@ -120,6 +123,7 @@ def _detail(study: Study, point: Point, on_front: bool, run: RunResult | None) -
         f"{short_count(costs.macs)} MACs",
         f"{costs.activation_bytes / 2**20:.1f} MiB of activations",
         f"{costs.traffic_bytes / 2**20:.1f} MiB of memory traffic",
+        trial.candidate.remark,
     ]
     return TrialDetail(
         key=point.key,
@@ -128,6 +132,7 @@ def _detail(study: Study, point: Point, on_front: bool, run: RunResult | None) -
         pinned=point.pinned,
         on_front=on_front,
         error=point.error,
+        first_error=trial.outcome.score.error if trial.outcome and trial.outcome.score else None,
         epochs=round(study.settings.ladder[point.rung].epochs, 2),
         latency=point.latency,
         params=costs.params,
@@ -135,7 +140,7 @@ def _detail(study: Study, point: Point, on_front: bool, run: RunResult | None) -
         train_seconds=study.train_seconds(point),
         note=note_on(study, point),
         costs=" · ".join(str(figure) for figure in figures if figure),
-        blocks=[BlockDetail(block.sources, _caption(block)) for block in trial.candidate.architecture.blocks],
+        blocks=[BlockDetail(block.sources, block.description) for block in trial.candidate.architecture.blocks],
         curve=point.outcome.curve if point.outcome else (),
         command=study.location.retrain_command(trial.number),
         run=_run_detail(run) if run else None,
@@ -147,16 +152,11 @@ def _run_detail(run: RunResult) -> RunDetail:
     return RunDetail(caption, run.curve, run.link_weights, class_rows(run))
 
 
-def _caption(block: Block) -> str:
-    parts = (family_of(block.sources), f"{count_links(block.sources)} links", f"growth {block.widths[0]}")
-    return ", ".join(filter(None, parts))
-
-
 def _published(study: Study) -> list[Row]:
     rows = {}
     for pin in study.settings.pins:
         if published := PUBLISHED.get(name := name_from_key(pin.key)):
-            costs = count_costs(pin)
+            costs = count_costs(resolve_architecture(name))
             rows[name] = {
                 "network": name,
                 "published CIFAR-10 error %": f"{published.cifar10_error:.2f}",

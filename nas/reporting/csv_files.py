@@ -44,7 +44,7 @@ def write_trials(study: Study) -> Path:
             "confirmed_error": round(mean(score.error for score in seeds), 4) if seeds else None,
             "confirmed_seeds": len(seeds),
             "family": architecture.family,
-            "links": sum(count_links(block.sources) for block in architecture.blocks),
+            "links": sum(count_links(block.sources) for block in architecture.blocks) or None,
             "note": note_on(study, point),
             "key": point.key,
             "data": settings.data.label,

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
+from nas.models.model import model_for
 from nas.sampling.features import features
 from nas.sampling.regression import Array
 from nas.storage.studies.records import Candidate
-from search_spaces.architecture import Architecture
-from search_spaces.costs import count_costs
 from search_spaces.errors import InputError
+from search_spaces.outside import Network
 from search_spaces.settings import Range, Scalar, Variable, values_of
 from search_spaces.shapes import Shape
 from search_spaces.space import Params, Space
@@ -37,11 +37,11 @@ class Candidates:
         self.last_refusal = ""
         self._cached_proposal = lru_cache(maxsize=1024)(self._proposal)
 
-    def of(self, architecture: Architecture) -> Candidate:
+    def of(self, architecture: Network) -> Candidate:
         if self._training_shape != self._shape:
-            count_costs(architecture, self._num_classes, self._training_shape)
-        costs = count_costs(architecture, self._num_classes, self._shape)
-        return Candidate(architecture=architecture, key=architecture.key, costs=costs)
+            model_for(architecture, self._training_shape, self._num_classes, self._shape)
+        model = model_for(architecture, self._shape, self._num_classes)
+        return Candidate(architecture=architecture, key=model.key, costs=model.costs, remark=model.remark)
 
     def proposal(self, params: Params) -> Proposal | None:
         """None where the network can't be built, as with too many blocks for the image size."""

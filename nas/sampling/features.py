@@ -2,34 +2,39 @@
 
 import math
 from functools import lru_cache
+from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from search_spaces.architecture import Architecture, Block
 from search_spaces.costs import Costs
+from search_spaces.layers import LayerKind
+from search_spaces.outside import Network
 from search_spaces.wiring import density
 
 SIZE_FEATURES = 2
 """The leading features, MACs and parameters, which tell most about any network."""
+_ANY = Architecture(blocks=(Block(sources=((0,), (1,))),))
 
 
-def features(architecture: Architecture, costs: Costs) -> NDArray[np.float64]:
+def features(network: Network, costs: Costs) -> NDArray[np.float64]:
     """Scaled so that a difference of 1 is a clear change of design in each."""
+    sizes = [math.log(each) for each in (costs.macs, costs.params, costs.traffic_bytes, costs.operations)]
+    # All zeros are far from any wired design, so a model from outside says little about those.
+    return np.concatenate([sizes, _design(network) if isinstance(network, Architecture) else 0 * _design(_ANY)])
+
+
+def _design(architecture: Architecture) -> NDArray[np.float64]:
     stem = architecture.stem
     blocks = np.array([_block_features(block) for block in architecture.blocks])
     stages = np.linspace(0, len(blocks) - 1, 4).round().astype(int)  # Any number of blocks, as four.
     whole = [
-        math.log(costs.macs),
-        math.log(costs.params),
-        math.log(costs.traffic_bytes),
-        math.log(costs.operations),
         math.log2(stem.stride * (1 + stem.pool)),
         math.log(stem.channels),
         len(blocks),
         architecture.head == "pool",
-        architecture.layer == "conv-relu",
-        architecture.layer == "bn-relu-conv",
+        *(architecture.layer_kinds.count(kind) / len(blocks) for kind in get_args(LayerKind) if kind != "conv-bn-relu"),
     ]
     return np.concatenate([whole, blocks.mean(0), blocks[stages, :3].ravel() / 2])
 
@@ -51,5 +56,8 @@ def _block_features(block: Block) -> tuple[float, ...]:
         math.log(shortest[-1]),
         sum(sources[0] == 0 for sources in block.sources[1:]) / block.layers,
         float(block.bottleneck > 0),
+        float(block.join != "concat"),
+        float(block.join == "gate"),
+        float(block.pool or block.transition is not None),
         math.log(block.transition or sum(block.widths)),
     )

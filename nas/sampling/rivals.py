@@ -98,7 +98,9 @@ def to_confirm(study: Study) -> list[Point]:
 def _expected_errors(study: Study, points: list[Point], seed_noise: float) -> tuple[Array, Array]:
     """With their deviations. The best of many results is partly lucky, so a model tempers it."""
     errors, doubts = np.array([point.known_error for point in points]), np.full(len(points), seed_noise)
-    trained = [point for point in study.points_at(points[0].rung) if point.error is not None]
+    trained = [
+        point for point in study.points_at(points[0].rung) if point.error is not None and point.architecture.blocks
+    ]
     if len(trained) < _MIN_MODELLED:
         return errors, doubts
     nearest = sorted(trained, key=lambda point: (point is not points[0], abs(point.known_error - errors[0])))[

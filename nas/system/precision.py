@@ -18,6 +18,19 @@ def plain_float32() -> Iterator[None]:
 
 
 @contextmanager
+def readable_allow_tf32() -> Iterator[None]:
+    """For `torch.export`. It reads `allow_tf32`, which raises unless cuDNN's `fp32_precision` switches agree."""
+    for precision in ("tf32", "ieee"):
+        with _switched(precision, _backends.cudnn.conv, _backends.cudnn.rnn):
+            try:
+                _ = _backends.cudnn.allow_tf32
+            except RuntimeError:
+                continue
+            yield
+            return
+
+
+@contextmanager
 def _switched(precision: str, *switches: Any) -> Iterator[None]:
     """Give the general switches first. One that follows its parent is left alone, as setting it would end that."""
     with ExitStack() as restoring:

@@ -5,8 +5,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from nas.models.model import Model
+from search_spaces.block_plan import BlockPlan
+from search_spaces.chains import Chain
 from search_spaces.costs import FLOAT_BYTES
-from search_spaces.plan import BlockPlan, Chain
 
 _WORKSPACE = 1.25
 """For the kernels' own buffers."""
@@ -39,14 +40,12 @@ def bytes_needed(footprints: Sequence[Footprint], batch: int, *, graphed: bool, 
 
 @lru_cache(maxsize=1024)
 def _block_peak(block: BlockPlan) -> int:
-    """A node lives until its last reader has run, and the block's input throughout."""
-    nodes = [chain.shape.values for chain in block.chains]
-    last_readers = {source: reader for reader, sources in enumerate(block.sources) for source in sources}
-    peaks = (
-        _chain_peak(chain) + sum(nodes[node] for node in range(reader + 1) if last_readers.get(node, reader) >= reader)
-        for reader, chain in enumerate(block.chains[1:])
-    )
-    return nodes[0] + max(peaks)
+    """A value lives until its last reader has run, and the block's input throughout."""
+    sizes, peak = [step.shape.values for step in block.steps], 0
+    for number, step in enumerate(block.steps, 1):
+        alive = sum(size for value, size in enumerate(sizes[: number - 1], 1) if block.last_uses[value] > number)
+        peak = max(peak, alive + (_chain_peak(block.chains[step.path]) if step.path else 2 * step.shape.values))
+    return sizes[0] + peak
 
 
 def _chain_peak(chain: Chain) -> int:

@@ -18,9 +18,9 @@ from nas.data.images import Pixels
 from nas.models.builder import weighted_operations
 from nas.models.classifier import Classifier, to_unit_range
 from nas.training.recipes import Recipe
-from search_spaces.architecture import Architecture
-from search_spaces.layers import LAYERS
-from search_spaces.plan import BlockPlan, Operation, Plan
+from search_spaces.block_plan import BlockPlan
+from search_spaces.chains import Operation
+from search_spaces.plan import Plan
 
 _BAND = 32  # Filters are drawn in bands, so that a wider layer begins with a narrower one's.
 _SAMPLE_PIXELS = 2**17
@@ -63,7 +63,7 @@ def initialise(model: Classifier, plan: Plan | None, recipe: Recipe, pixels: Pix
         if module.bias is not None:
             module.bias.zero_()
     if calibrated:
-        _rescale_for_shared_rates(model.network, plan.architecture)
+        _rescale_for_shared_rates(model.network, plan)
         _calibrate(model, _spread_sample(pixels, _CALIBRATION_PIXELS).to(model.mean.device))
 
 
@@ -79,7 +79,7 @@ def _shared_noise(path: str, operation: Operation, seed: int) -> Tensor:
     """
     filters, kernel = operation.output.channels, operation.kernel
     links = []
-    for source, channels in operation.segments or ((0, operation.input.channels),):
+    for source, channels in operation.segments or ((0, operation.fan_in),):
         bands = [
             np.random.default_rng([seed, zlib.crc32(path.encode()), source, band]).standard_normal(
                 (channels, _BAND, kernel, kernel), dtype=np.float32
@@ -93,7 +93,7 @@ def _shared_noise(path: str, operation: Operation, seed: int) -> Tensor:
 def _link_gains(block: BlockPlan) -> Iterator[Tensor]:
     """For each reader, a factor for each channel that favours the sources with the shortest way from the input."""
     depths = [0.0]
-    for chain in (*block.layers, block.transition):
+    for chain in (*block.layers, block.chains["transition"]):
         segments = next((operation.segments for operation in chain.operations if operation.segments), ())
         depth = torch.tensor([depths[source] for source, channels in segments for _ in range(channels)])
         gains = _DEPTH_DECAY ** (depth - depth.min())
@@ -120,17 +120,19 @@ def _whiten(weight: Tensor, stem: Operation, images: Tensor) -> None:
     )
 
 
-def _rescale_for_shared_rates(network: nn.Module, architecture: Architecture) -> None:
+def _rescale_for_shared_rates(network: nn.Module, plan: Plan) -> None:
     """Let one recipe's rates suit every kind of layer and head."""
-    layer = LAYERS[architecture.layer]
+    layers = {f"block{number}": block.layer for number, block in enumerate(plan.blocks, 1)}
+    layers |= {"": plan.blocks[0].layer, "stem": plan.blocks[0].layer, "head": plan.blocks[-1].layer}
     for path, module in network.named_modules():
+        layer = layers[path.partition(".")[0]]
         # BatchNorm undoes a weight's scale, so all that smaller weights change is that each step turns them further.
         if layer.has_norm and isinstance(module, nn.Conv2d | nn.Linear):
             module.weight.mul_(_NORMALISED_SCALE)
         is_in_block = isinstance(module, nn.BatchNorm2d) and path.startswith("block")
         if is_in_block and layer.has_norm and not layer.is_preactivated:
             network.get_parameter(f"{path}.bias").fill_(_NORMALISED_MEAN)
-    if architecture.head == "pool":  # A few averaged features vary so little that the logits would hardly move.
+    if plan.architecture.head == "pool":  # A few averaged features vary so little that the logits would hardly move.
         scales = network.get_parameter("head.norm.weight")
         gain = min(max(1, _POOLED_WIDTH / len(scales)), _MAX_POOLED_GAIN)
         scales.mul_(gain)
@@ -148,7 +150,10 @@ def _calibrate(model: Classifier, images: Tensor) -> None:
         convolution.bias.copy_(_ACTIVATION_MEAN - mean.flatten() / deviation)
         return centred / deviation + _ACTIVATION_MEAN
 
-    plain = (module for module in model.modules() if isinstance(module, nn.Conv2d) and module.bias is not None)
+    convolutions = (
+        each for path, each in model.named_modules() if isinstance(each, nn.Conv2d) and ".gates." not in path
+    )
+    plain = (module for module in convolutions if module.bias is not None)
     if hooks := [module.register_forward_hook(standardise) for module in plain]:
         model(images)
     for hook in hooks:

@@ -22,7 +22,7 @@ class Muon(torch.optim.Optimizer):
         for weight in weights:
             by_shape[weight.shape].append(weight)
         super().__init__(
-            [{"params": group} for group in by_shape.values()],
+            [{"params": group} for group in by_shape.values()] or [{"params": []}],
             {"lr": torch.zeros(()), "momentum": momentum, "weight_decay": weight_decay},
         )
         for group in by_shape.values():
@@ -31,10 +31,11 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> None:  # type: ignore[override]
         rate, momentum = self.param_groups[0]["lr"], self.defaults["momentum"]
-        groups = [group["params"] for group in self.param_groups]
+        if not (groups := [group["params"] for group in self.param_groups if group["params"]]):
+            return
         directions = []
         for group in groups:
-            gradients = _stack_matrices([weight.grad for weight in group])
+            gradients = _stack_matrices([torch.zeros_like(each) if each.grad is None else each.grad for each in group])
             average = self.state[group[0]]["momentum"].lerp_(gradients, 1 - momentum)
             directions.append(gradients.lerp_(average, momentum))
 

@@ -22,7 +22,7 @@ class Optimisers:
     def __init__(self, model: nn.Module, recipe: Recipe, device: torch.device) -> None:
         self._peak_rates = torch.tensor([recipe.rate, recipe.adam_rate], device=device)
         self._rates = self._peak_rates.clone()
-        self.parts = _optimisers(list(model.parameters()), recipe, device)
+        self.parts = _optimisers([each for each in model.parameters() if each.requires_grad], recipe, device)
         for part, rate in zip(self.parts, self._rates, strict=False):
             for group in part.param_groups:
                 group["lr"] = rate
@@ -51,7 +51,10 @@ def _optimisers(parameters: list[nn.Parameter], recipe: Recipe, device: torch.de
         case "muon":
             convolutions = [parameter for parameter in parameters if parameter.ndim == 4]
             others = [parameter for parameter in parameters if parameter.ndim != 4]
-            return [Muon(convolutions, momentum=momentum, weight_decay=decay), adam(others, betas=(0.9, 0.99))]
+            return [
+                Muon(convolutions, momentum=momentum, weight_decay=decay),
+                adam([{"params": others}], betas=(0.9, 0.99)),
+            ]
         case "adam":
             return [adam(parameters)]
         case "sgd":

@@ -1,7 +1,7 @@
 """Recipes: everything about a training but its network, data and seed."""
 
 import math
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -12,33 +12,45 @@ from search_spaces.errors import InputError, look_up
 MAX_EPOCHS = 10_000
 MAX_STEPS = 20_000_000
 MAX_SEED = 2**31
+MAX_BATCH = 65_536
+
+Share = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Recipe(Value):
     name: str
-    epochs: float
-    batch: int = Field(ge=2)
+    epochs: float = Field(gt=0)
+    batch: int = Field(ge=2, le=MAX_BATCH)
     optimiser: Literal["muon", "adam", "sgd"]
-    rate: float
-    momentum: float = 0.9
-    weight_decay: float = 0
-    adam_rate: float = 0
+    rate: float = Field(gt=0)
+    momentum: float = Field(0.9, gt=0, lt=1)
+    weight_decay: float = Field(0, ge=0)
+    adam_rate: float = Field(0, ge=0)
     """With Muon, the rate of the parameters that are not convolution weights."""
-    warmup: float = 0
-    drops: tuple[float, ...] = ()
+    warmup: Share = 0
+    drops: tuple[Share, ...] = ()
     """The shares of the run at which the rate is multiplied by `drop_factor`. Without any, it decays linearly."""
-    drop_factor: float = 1
+    drop_factor: float = Field(1, gt=0)
     initialisation: Literal["default", "he", "calibrated"] = "default"
     normalise: bool = False
     flips: Literal["random", "alternating"] = "random"
-    shift: int = 0
+    shift: int = Field(0, ge=0, le=32)
     """The largest shift, in pixels of a 32×32 image."""
-    cutout: int = 0
+    cutout: int = Field(0, ge=0, le=32)
     """The side of a square that is greyed out of each image (DeVries and Taylor, 2017), in the same pixels."""
-    label_smoothing: float = 0
-    dropout: float = 0
-    fresh_statistics: int = 0
+    label_smoothing: Share = 0
+    dropout: Share = 0
+    stochastic_depth: Share = 0
+    """How often the last layer is skipped. Earlier ones are skipped less."""
+    deep_supervision: float = Field(0, ge=0)
+    """The weight of the loss of classifiers on the earlier blocks."""
+    fresh_statistics: int = Field(0, ge=0)
     """The number of images on which BatchNorm's statistics are taken afresh after the last step."""
+
+    @property
+    def draws_at_random(self) -> bool:
+        """Within a step, beyond its batch."""
+        return bool(self.dropout or self.stochastic_depth)
 
 
 _FAST = Recipe(

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from torch.optim.swa_utils import update_bn
 
@@ -18,6 +18,7 @@ from nas.training.batches import Batches, DeviceImages
 from nas.training.evaluation import Evaluation
 from nas.training.initialisation import initialise
 from nas.training.optimisers import Optimisers, rate_factor
+from nas.training.regularisers import DeepSupervision, set_stochastic_depth
 
 _EAGER_STEPS = 3
 _CURVE_POINTS = 40
@@ -33,13 +34,20 @@ class Trainer:
         self.losses = torch.zeros(evaluation.steps, device=device)
         self._loss = torch.zeros((), device=device)
         recipe, images, info = evaluation.recipe, evaluation.split.training, evaluation.split.info
-        self._optimisers = Optimisers(self.model, recipe, device)
+        plan, self._supervision = evaluation.model.plan, None
+        if recipe.deep_supervision and plan and len(plan.blocks) > 1:
+            self._supervision = DeepSupervision(self.model.network, plan).to(device)
+        self._trained = nn.ModuleDict(
+            {"model": self.model} | ({"supervision": self._supervision} if self._supervision else {})
+        )
+        self._optimisers = Optimisers(self._trained, recipe, device)
         self._batches = Batches(
             images, recipe, seed=evaluation.seed, flips=info.flips, balanced=info.balanced, held=held
         )
         self._replay: Step | None = None
+        self._draws_at_random = recipe.draws_at_random or plan is None
         # Dropout draws other numbers in a replay, so such a step could not be checked.
-        self._capture_at = _EAGER_STEPS if device.type == "cuda" and not recipe.dropout else -1
+        self._capture_at = _EAGER_STEPS if device.type == "cuda" and not self._draws_at_random else -1
 
     @property
     def is_graphed(self) -> bool:
@@ -56,6 +64,10 @@ class Trainer:
     @torch.no_grad()
     def finish(self) -> Classifier:
         """The trained model. BatchNorm's running statistics lag behind the weights, most of all in a short run."""
+        if self._supervision:
+            self._supervision.detach_from_network()
+        if self.evaluation.recipe.stochastic_depth and (plan := self.evaluation.model.plan):
+            set_stochastic_depth(self.model.network, plan, 0)
         if images := self.evaluation.recipe.fresh_statistics:
             update_bn(self._first_batches(math.ceil(images / self.evaluation.recipe.batch)), self.model)
         return self.model.eval()
@@ -84,22 +96,23 @@ class Trainer:
             self._capture_at += self.done
 
     def _state(self) -> dict[str, Tensor]:
-        return self.model.state_dict(prefix="model.") | self._optimisers.state() | {"losses": self.losses}
+        return self._trained.state_dict() | self._optimisers.state() | {"losses": self.losses}
 
     def _prepare(self, step: int) -> None:
         evaluation = self.evaluation
         self._batches.choose(step)
         self._optimisers.scale_rates(rate_factor(evaluation.recipe, step, evaluation.steps))
-        if evaluation.recipe.dropout:
+        if self._draws_at_random:
             torch.manual_seed(evaluation.seed * 1_000_003 + step)
 
     def _update(self) -> None:
         images, labels = self._batches.load()
-        self.model.zero_grad()
+        self._trained.zero_grad()
         with torch.autocast(self.device.type, torch.bfloat16, cache_enabled=False) if self.bfloat16 else nullcontext():
             logits = self.model(images)
         loss = functional.cross_entropy(logits.float(), labels, label_smoothing=self.evaluation.recipe.label_smoothing)
-        loss.backward()
+        extra = self.evaluation.recipe.deep_supervision * self._supervision.loss(labels) if self._supervision else None
+        (loss if extra is None else loss + extra).backward()
         self._optimisers.step()
         self._loss.copy_(loss.detach())
 
@@ -126,6 +139,8 @@ def _initial_model(evaluation: Evaluation, device: torch.device, *, winograd: bo
         classifier = Classifier(model.build(recipe.dropout), split.info.classes, model.shape, split.info.scale)
     move_to(classifier, device)
     initialise(classifier, model.plan, recipe, split.training.pixels, evaluation.seed)
-    if winograd and model.plan:
+    if model.plan and recipe.stochastic_depth:
+        set_stochastic_depth(classifier.network, model.plan, recipe.stochastic_depth)
+    elif winograd and model.plan:
         use_winograd(classifier.network, model.plan, recipe.batch)
     return classifier

@@ -13,7 +13,8 @@ from nas.timing.disturbance import DisturbedError, when_calm
 from nas.timing.setup import Timing
 from nas.timing.timer import Timer
 from nas.workers.schedule import closing_round, untimed, wrongly_rejected
-from search_spaces.architecture import Architecture
+from search_spaces.errors import InputError
+from search_spaces.outside import Network
 
 
 def complete_timings(storage: StudyStore, timer: Timer, progress: Progress) -> bool:
@@ -70,13 +71,16 @@ def _time_closing_round(storage: StudyStore, timer: Timer, progress: Progress) -
     return True
 
 
-def _time(study: Study, architectures: Sequence[Architecture], timer: Timer, progress: Progress) -> list[Timing]:
-    models = list(map(study.settings.model, architectures))
-    with out_of_memory_as_training_error():
-        return when_calm(lambda: timer.time_together(models), progress)
+def _time(study: Study, architectures: Sequence[Network], timer: Timer, progress: Progress) -> list[Timing]:
+    try:
+        models = list(map(study.settings.model, architectures))
+        with out_of_memory_as_training_error():
+            return when_calm(lambda: timer.time_together(models), progress)
+    except InputError as error:  # A model from outside that may not run, or cannot be exported.
+        raise TrainingError(str(error)) from error
 
 
-def _in_turn(architectures: Iterable[Architecture], timer: Timer, progress: Progress) -> Iterator[Architecture]:
+def _in_turn(architectures: Iterable[Network], timer: Timer, progress: Progress) -> Iterator[Network]:
     """Each once, with the progress shown."""
     distinct, start = {each.key: each for each in architectures}.values(), time.monotonic()
     for done, architecture in enumerate(distinct, 1):

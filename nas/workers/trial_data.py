@@ -5,10 +5,10 @@ from typing import Literal
 
 from nas.data.description import DataInfo
 from nas.data.splits import SearchSplits
-from nas.models.model import PlannedModel
+from nas.models.model import model_for
 from nas.storage.studies.settings import Budget
 from nas.training.evaluation import Evaluation, Split
-from search_spaces.architecture import Architecture
+from search_spaces.outside import Network
 
 HeldBack = Literal["select", "confirm"]
 
@@ -24,7 +24,7 @@ class TrialData:
                 (is_halved, "confirm"): Split(info, fit, confirm),
             }
 
-    def evaluation(self, architecture: Architecture, seed: int, held_back: HeldBack, rung: int = 0) -> Evaluation:
+    def evaluation(self, architecture: Network, seed: int, held_back: HeldBack, rung: int = 0) -> Evaluation:
         budget = self._ladder[rung]
-        model = PlannedModel(architecture, budget.training_shape(self._info), len(self._info.classes))
+        model = model_for(architecture, budget.training_shape(self._info), len(self._info.classes), self._info.shape)
         return Evaluation(model, budget.recipe, seed, self._splits[budget.half_resolution, held_back])

@@ -27,7 +27,7 @@ from nas.workers.leases import Lease, Leaseholder, LeaseTable
 from nas.workers.schedule import Invocation, Job, RepeatJob, Schedule, TimingJob, TrialJob
 from nas.workers.timings import complete_timings
 from nas.workers.trial_data import HeldBack, TrialData
-from search_spaces.architecture import Architecture
+from search_spaces.outside import Network
 
 MAX_FAILURES = 5
 MAX_REJECTIONS = 30
@@ -53,7 +53,7 @@ class Worker:
         self._schedule = Schedule(storage, Proposer(self._settings), timer.setup, invocation)
         self._cores = torch.get_num_threads()
         self._failures = self._rejections = 0
-        self._put_off: dict[str, Architecture] = {}
+        self._put_off: dict[str, Network] = {}
         self._is_busy = False
         self._table_due, self._table_failed = 0.0, False
 
@@ -98,7 +98,7 @@ class Worker:
         outcome = self._train(trial.candidate.architecture, self._settings.seed, "select", 0)
         return self._end_trial(job, "complete" if outcome.score else "failed", outcome)
 
-    def _latency(self, key: str, architecture: Architecture) -> float | None:
+    def _latency(self, key: str, architecture: Network) -> float | None:
         """None if the machine is busy. The timing is then put off, and nothing waits for it."""
         setup = self._timer.setup
         self._put_off.pop(key, None)
@@ -161,7 +161,7 @@ class Worker:
         if self._failures >= MAX_FAILURES:
             raise TrainingError(f"{MAX_FAILURES} trainings in a row failed. The last: {outcome.failure}")
 
-    def _train(self, architecture: Architecture, seed: int, held_back: HeldBack, rung: int) -> Outcome:
+    def _train(self, architecture: Network, seed: int, held_back: HeldBack, rung: int) -> Outcome:
         evaluation = self._data.evaluation(architecture, seed, held_back, rung)
         task = f"{'Training' if held_back == 'select' else 'Confirming'} {architecture.name}"
         with using_threads(self._threads()):

@@ -47,7 +47,7 @@ def export_run(request: options.ExportRequest) -> Path:
     for name in ("dataset", "data_dir", "labels", "groups", "latency_batch", "latency_threads"):
         if getattr(request, name) is not None and not request.int8:
             raise InputError(f"--{name.replace('_', '-')} goes with --int8. A float32 file needs no data or timing.")
-    result, model, classifier = open_run(request.run_dir)
+    result, model, classifier = open_run(request.run_dir, request.arch)
     content = to_onnx(classifier, model.plan)
     if not request.int8:
         write_whole(path, content)

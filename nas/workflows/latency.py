@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from nas.models.model import PlannedModel
+from nas.models.model import model_for, resolve_network
 from nas.reporting.output import write_outputs
 from nas.storage.studies.hosts import single_host
 from nas.storage.studies.snapshot import Study
@@ -15,7 +15,9 @@ from nas.timing.setup import Setup, choose_batch
 from nas.timing.timer import Timer
 from nas.workers.timings import complete_timings, replace_timings
 from nas.workflows import options
-from search_spaces.presets import distinct_by_name, resolve_architecture
+from search_spaces.errors import InputError
+from search_spaces.outside import Outside
+from search_spaces.presets import distinct_by_name
 from search_spaces.shapes import CIFAR_SHAPE, ImageSize, Shape
 
 
@@ -23,6 +25,7 @@ def time_study(
     study: options.StudyName = None,
     *,
     again: options.Again = False,
+    archs: options.Architectures = (),
     runtime: options.Runtime = None,
     latency_device: options.TimingDevice = None,
     latency_threads: options.LatencyThreads = None,
@@ -30,8 +33,14 @@ def time_study(
     storage: options.Storage = None,
     progress: Progress = SILENT,
 ) -> tuple[Study, Setup]:
-    """Time a study's architectures here. It needs no weights and no data."""
+    """Time a study's architectures here. It needs no weights and no data. `archs` names your own models in it."""
+    name_own_models(archs)
     return time_and_report(study, again, runtime, latency_device, latency_threads, latency_batch, storage, progress)[:2]
+
+
+def name_own_models(archs: options.Architectures) -> None:
+    if not all(isinstance(network, Outside) and network.is_own for network in map(resolve_network, archs)):
+        raise InputError("Give --arch or a study, not both. To time one within a study, add it with search --pin.")
 
 
 def time_and_report(
@@ -70,7 +79,9 @@ def time_architectures(
 ) -> tuple[dict[str, float], Setup]:
     """Milliseconds by name, from one round in which all of them alternate."""
     shape = Shape.of(image_size, channels)
-    models = [PlannedModel(each, shape, num_classes) for each in distinct_by_name(map(resolve_architecture, archs))]
+    models = [model_for(each, shape, num_classes) for each in distinct_by_name(map(resolve_network, archs))]
+    for remark in filter(None, (model.remark for model in models)):
+        progress.say(remark)
     chosen = choose_runtime(runtime, latency_device, latency_threads)
     timer = Timer(chosen, latency_batch, shape, progress, to_fit=models)
     try:

@@ -60,6 +60,10 @@ Storage = Annotated[str | None, Help("postgresql://… for several machines. Or 
 StudyName = Annotated[str | None, Help("The study. Needless where there is only one.", metavar="NAME")]
 RunDir = Annotated[Path | str, Help("The folder that retrain made.", metavar="RUN_DIR", is_argument=True)]
 ImageFiles = Annotated[Sequence[Path | str], Help("Image files of any size.", metavar="IMAGE...", is_argument=True)]
+OwnModel = Annotated[
+    str | None, Help("For a run of your own model: its code runs only if you name it.", metavar="MODULE:FUNCTION")
+]
+ARCH_HELP = "A preset, a JSON file, torchvision:NAME, timm:NAME or MODULE:FUNCTION"
 Architectures = Sequence["str | Path | Architecture"]
 
 
@@ -108,7 +112,7 @@ class SearchRequest(TrainingRequest):
     study: Annotated[
         str | None, Help("By default SPACE-DATASET. A stored one supplies the options left out.", metavar="NAME")
     ] = None
-    pins: Annotated[Architectures, Help("A preset or JSON file to compare with.", metavar="ARCH", flag="--pin")] = ()
+    pins: Annotated[Architectures, Help(f"{ARCH_HELP} to compare with.", metavar="ARCH", flag="--pin")] = ()
     no_pins: Annotated[bool, Help("Leave the space's pins out.")] = False
     sampler: Annotated[str | None, Help(f"{DEFAULT_SAMPLER} (the default), tpe, nsga2, gp or random.")] = None
     seed: Annotated[int | None, Help(f"{DEFAULT_SEED} by default.")] = None
@@ -149,11 +153,12 @@ class RetrainRequest(TrainingRequest):
     pick: Annotated[str | None, Help("recommended, best, knee or fastest.", _WHAT)] = None
     front: Annotated[bool, Help("The whole front.", _WHAT)] = False
     pins: Annotated[bool, Help("The study's pins, for a fair comparison.", _WHAT)] = False
-    archs: Annotated[Architectures, Help("A preset or JSON file.", _WHAT, "ARCH", "--arch")] = ()
+    archs: Annotated[Architectures, Help(f"{ARCH_HELP}.", _WHAT, "ARCH", "--arch")] = ()
     widen: Annotated[float | None, Help("Scale their widths. --pins stay as they are.", _WHAT, "FACTOR")] = None
-    recipe: Annotated[str | None, Help("fast, long, shortnet or densenet. By default a preset's, or fast.", _HOW)] = (
-        None
-    )
+    recipe: Annotated[
+        str | Path | None,
+        Help("fast, long, shortnet, densenet or a TOML file. By default a preset's, or fast.", _HOW, "NAME|FILE"),
+    ] = None
     epochs: Annotated[float | None, Help("By default the recipe's.", _HOW)] = None
     seeds: Annotated[int, Help("Runs of each network, on paired seeds.", _HOW)] = 1
     seed: Annotated[int, Help("The first of them.", _HOW)] = 0
@@ -170,6 +175,7 @@ class ExportRequest:
         Path | str | None, Help("By default model.onnx, or model-int8.onnx, in the run's folder.", metavar="FILE")
     ] = None
     _: KW_ONLY
+    arch: OwnModel = None
     int8: Annotated[bool, Help("Quantise it, and compare its size, error and latency with float32's.")] = False
     dataset: Annotated[str | Path | None, Help("For --int8: the run's images, if they have moved.", _DATA)] = None
     data_dir: DataDir = None

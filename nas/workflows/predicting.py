@@ -9,8 +9,10 @@ from nas.workflows import options
 from search_spaces.errors import InputError
 
 
-def classify(run_dir: options.RunDir, images: options.ImageFiles, *, device: options.Device = None) -> list[Prediction]:
+def classify(
+    run_dir: options.RunDir, images: options.ImageFiles, *, device: options.Device = None, arch: options.OwnModel = None
+) -> list[Prediction]:
     """The likeliest class of each file."""
     if not images:
         raise InputError("Give at least one image.")
-    return predict_files(load(run_dir), list(map(Path, images)), choose_device(device))
+    return predict_files(load(run_dir, arch), list(map(Path, images)), choose_device(device))

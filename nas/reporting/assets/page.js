@@ -67,7 +67,7 @@ function showSetting(index) {
     marker: { color, size: trials.size < 200 ? 8 : 4, opacity: 0.8 },
     yaxis,
   });
-  plot("setting-plot", { data: [trace("error", blue, "y"), trace("latency", orange, "y2")], layout });
+  plot("setting-plot", { data: [trace("first_error", blue, "y"), trace("latency", orange, "y2")], layout });
 }
 
 function svgElement(tag, attributes) {
@@ -160,7 +160,7 @@ function sortBy(header, field) {
   byId("trials").tBodies[0].append(...order.map(([, row]) => row));
 }
 
-["number", "name", "error", "latency", "params", "macs", "train_seconds", "note"].forEach((field, index) => {
+["number", "name", "error", "latency", "params", "macs", "train_seconds", "epochs", "note"].forEach((field, index) => {
   const header = byId("trials").tHead.rows[0].cells[index];
   header.onclick = () => sortBy(header, field);
 });

@@ -9,7 +9,7 @@ from statistics import median
 from nas.stats.comparison import RETRAINED_RISK, RISK, Difference, Test, mean_error, paired_difference
 from nas.storage.runs.result import RunResult
 from nas.storage.studies.snapshot import Study
-from search_spaces.architecture import Architecture
+from search_spaces.outside import Network
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Retrained:
 
 
 def compare_runs(
-    runs: Sequence[RunResult], pins: Sequence[Architecture] = (), *, planned_seeds: int = 2, risk: float = RISK
+    runs: Sequence[RunResult], pins: Sequence[Network] = (), *, planned_seeds: int = 2, risk: float = RISK
 ) -> list[Retrained]:
     """The pins among them come first and are the baselines. Without any, the first network is.
 

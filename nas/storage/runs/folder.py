@@ -7,14 +7,14 @@ from typing import NamedTuple
 from filelock import FileLock
 
 from nas.models.classifier import Classifier
-from nas.models.model import PlannedModel
+from nas.models.model import Model, model_for, resolve_network
 from nas.storage.runs.result import RunResult, RunSettings
 from nas.storage.runs.tensor_files import load_tensors, save_tensors
 from nas.system.files import write_whole
 from nas.training.trainer import Trainer
-from search_spaces.architecture import Architecture
 from search_spaces.errors import InputError
 from search_spaces.file_kinds import expecting
+from search_spaces.outside import Network, read_network
 
 _PLAIN_NAMES = {"key": "architecture", "scored_on": "the images scored"}
 _RESTORE = "Copy it again, or remove the run's folder and retrain."
@@ -22,7 +22,7 @@ _RESTORE = "Copy it again, or remove the run's folder and retrain."
 
 class FinishedRun(NamedTuple):
     result: RunResult
-    model: PlannedModel
+    model: Model
     classifier: Classifier
 
 
@@ -48,7 +48,7 @@ class RunFolder:
         """To be held by whoever writes here."""
         return FileLock(self.path / ".run.lock")
 
-    def begin(self, settings: RunSettings, architecture: Architecture) -> None:
+    def begin(self, settings: RunSettings, architecture: Network) -> None:
         self.check_free(settings)
         if not self._result.exists():
             write_whole(self._settings, settings.model_dump_json(indent=2))
@@ -89,15 +89,15 @@ class RunFolder:
     def _load_model(self, result: RunResult) -> FinishedRun:
         if not self._model.exists():
             raise InputError(f"{self.path} holds a run's result, but not its weights. {_RESTORE}")
-        if (architecture := Architecture.read(self._architecture)).key != result.key:
+        if (architecture := read_network(self._architecture)).key != result.key:
             raise InputError(f"{self._architecture} is not the architecture that was trained. {_RESTORE}")
         classes, shape = result.data.classes, result.data.shape
-        planned = PlannedModel(architecture, shape, len(classes))
-        model = Classifier(planned.build(), classes, shape, result.data.scale)
+        described = model_for(architecture, shape, len(classes))
+        model = Classifier(described.build(), classes, shape, result.data.scale)
         weights = load_tensors(self._model, model.state_dict(), _RESTORE)
         if model.load_state_dict(weights, strict=False).unexpected_keys:
             raise InputError(f"{self._model} has the weights of a larger network. {_RESTORE}")
-        return FinishedRun(result, planned, model.eval())
+        return FinishedRun(result, described, model.eval())
 
     @property
     def _settings(self) -> Path:
@@ -120,14 +120,21 @@ class RunFolder:
         return self.path / "result.json"
 
 
-def load(run_dir: str | Path) -> Classifier:
-    """A run's trained model, on the CPU and ready for inference on values from 0 to 1."""
-    return open_run(run_dir).classifier
+def load(run_dir: str | Path, arch: str | None = None) -> Classifier:
+    """A run's trained model, on the CPU and ready for inference on values from 0 to 1.
+
+    A run of your own MODULE:FUNCTION needs that as `arch`: a folder alone never makes code run.
+    """
+    return open_run(run_dir, arch).classifier
 
 
-def open_run(run_dir: str | Path) -> FinishedRun:
+def open_run(run_dir: str | Path, arch: str | None = None) -> FinishedRun:
+    named = resolve_network(arch) if arch else None
     with expecting(path := Path(run_dir).expanduser(), None, "a run. Give the folder that retrain printed"):
-        return RunFolder(path).open()
+        run = RunFolder(path).open()
+    if named and named.key != run.result.key:
+        raise InputError(f"{path} holds a run of {run.result.name}, and not of {arch}.")
+    return run
 
 
 def _differences(settings: RunSettings, stored: RunSettings) -> str:

@@ -10,8 +10,8 @@ from nas.stats.fronts import is_front, useless_above
 from nas.storage.studies.records import Trial
 from nas.storage.studies.settings import Objective
 from nas.training.evaluation import Outcome
-from search_spaces.architecture import Architecture
 from search_spaces.costs import Costs
+from search_spaces.outside import Network
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class Point:
         return self.trial.candidate.key
 
     @property
-    def architecture(self) -> Architecture:
+    def architecture(self) -> Network:
         return self.trial.candidate.architecture.named(self.name)
 
     @property

@@ -9,9 +9,9 @@ from nas.storage.formats import StudyDocument
 from nas.storage.runs.result import RunResult
 from nas.timing.setup import Setup, Timing
 from nas.training.evaluation import Outcome
-from search_spaces.architecture import Architecture
 from search_spaces.costs import Costs
 from search_spaces.documents import Value
+from search_spaces.outside import StoredNetwork
 from search_spaces.space import Params
 
 State = Literal["running", "complete", "failed", "rejected"]
@@ -27,9 +27,10 @@ OPTUNA_STATES: dict[State, TrialState] = {
 class Candidate(Value):
     """What is known of a trial before its training."""
 
-    architecture: Architecture
+    architecture: StoredNetwork
     key: str
     costs: Costs
+    remark: str = ""
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class ConfirmationRecord(StudyDocument):
 
 class RunRecord(StudyDocument):
     result: RunResult
-    architecture: Architecture | None = None
+    architecture: StoredNetwork | None = None
     """So that it can be timed again. Format 1 does not have it."""
     planned_seeds: int = 1
     """The --seeds of the command that first made it."""

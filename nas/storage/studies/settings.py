@@ -7,14 +7,14 @@ from typing import Any, Literal, Self
 from pydantic import Field
 
 from nas.data.description import DataInfo, DataSource
-from nas.models.model import Model, PlannedModel
+from nas.models.model import Model, model_for
 from nas.stats.comparison import MAX_SEEDS
 from nas.storage.formats import StudyDocument
 from nas.system.wording import counted
 from nas.timing.setup import Setup
 from nas.training.recipes import MAX_SEED, Recipe, count_steps, named_recipe
-from search_spaces.architecture import Architecture
 from search_spaces.documents import Value
+from search_spaces.outside import Network, StoredNetwork
 from search_spaces.shapes import Shape
 from search_spaces.space import Space
 
@@ -98,7 +98,7 @@ class StudySettings(StudyDocument):
     guessing_error: float
 
     source: DataSource
-    pins: tuple[Architecture, ...]
+    pins: tuple[StoredNetwork, ...]
     trials: int = Field(ge=1, le=MAX_TRIALS)
     confirm: int = Field(ge=0, le=MAX_SEEDS)
     sampler: SamplerName
@@ -132,9 +132,9 @@ class StudySettings(StudyDocument):
         """To be followed by the name of the dearer network."""
         return _COST_WORDS[self.main_cost][1].format(f"{factor:.3g}" if factor < 100 else f"{factor:,.0f}")
 
-    def model(self, architecture: Architecture) -> Model:
+    def model(self, architecture: Network) -> Model:
         """At full size, as it is timed."""
-        return PlannedModel(architecture, self.data.shape, len(self.data.classes))
+        return model_for(architecture, self.data.shape, len(self.data.classes))
 
     def differences(self, other: "StudySettings") -> list[str]:
         """What would make trials under `other` incomparable with these."""

@@ -22,8 +22,8 @@ from nas.storage.studies.records import (
 )
 from nas.storage.studies.settings import StudySettings
 from nas.timing.setup import Setup, Timing
-from search_spaces.architecture import Architecture
 from search_spaces.errors import InputError
+from search_spaces.outside import Network
 from search_spaces.presets import name_from_key
 
 
@@ -104,7 +104,7 @@ class Study:
         return run.model_copy(update={"latency_ms": latency}) if latency and self.times_like(run.data) else run
 
     @cached_property
-    def retrained(self) -> list[Architecture]:
+    def retrained(self) -> list[Network]:
         """Those that can share an axis of latency with the trials."""
         runs = (each for each in self.records if isinstance(each, RunRecord) and self.times_like(each.result.data))
         return [each.architecture for each in runs if each.architecture]

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from nas.models.classifier import memory_format, move_to
-from nas.models.folding import fold_batch_norm
 from nas.models.model import Model
 from nas.system.device_lock import timing_alone
 from nas.system.devices import activate, capture_graph, hardware_name, synchronise, using_threads
@@ -39,9 +38,7 @@ class TorchRuntime(Runtime):
 
     def stopwatch(self, model: Model, batch: int) -> Stopwatch:
         device, images = self._device, self._images(batch, *model.shape)
-        with torch.random.fork_rng(devices=[]):
-            network = fold_batch_norm(model.build())
-        move_to(network, device)
+        move_to(network := model.for_timing(), device)
 
         @torch.inference_mode()
         def forward() -> None:

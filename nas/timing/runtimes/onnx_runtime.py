@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
@@ -20,6 +21,7 @@ from nas.timing.runtimes.runtime import Runtime, Stopwatch
 from nas.timing.setup import Setup
 
 if TYPE_CHECKING:
+    import onnx
     from torch import nn
 
 _SPIN_SECONDS = 0.003
@@ -74,8 +76,7 @@ class OnnxRuntime(Runtime):
     def _file(self, model: Model) -> bytes:
         if isinstance(model, ExportedModel):
             return model.content
-        assert model.plan is not None
-        graph = write_graph(model.plan, untrained_weights())
+        graph = write_graph(model.plan, untrained_weights()) if model.plan else _traced(model)
         if self._int8:
             graph = quantise(graph, [self._images(1, *model.shape)])
         return bytes(graph.SerializeToString())
@@ -85,3 +86,11 @@ class OnnxRuntime(Runtime):
         if (images := self._inputs.get(size)) is None:
             images = self._inputs[size] = np.random.default_rng(0).random(size, np.float32)
         return images
+
+
+@lru_cache(maxsize=8)
+def _traced(model: Model) -> "onnx.ModelProto":
+    """Kept, as tracing takes seconds."""
+    from nas.deploy.onnx_tracing import trace_graph
+
+    return trace_graph(model.untrained(), model.shape, model.name)

@@ -12,7 +12,8 @@ from torch.autograd import Function
 
 from nas.models.builder import WiredBlock, concatenate
 from nas.training.backends.winograd_tiling import TILES, Tiling, Transform, count_coefficients, tiling_of
-from search_spaces.plan import BlockPlan, Plan
+from search_spaces.block_plan import BlockPlan
+from search_spaces.plan import Plan
 
 _MIN_GAIN = 1.1
 _TO_INTERLEAVED, _TO_PLAIN = (2, 1, 3, 0), (3, 1, 0, 2)
@@ -126,9 +127,10 @@ def _expected_gain(block: BlockPlan, tile: int, batch: int) -> float:
     Costs are in the time of a plain convolution's multiply-add, with factors fitted to timings on an AVX2 core.
     """
     convolutions = [chain.operations[0] for chain in block.layers]
-    if any(each.kind != "conv" or each.kernel != 3 for each in convolutions):
+    is_plain = block.join == "concat" and len(block.layer.convolutions) == 1
+    if not is_plain or any((each.kind, each.kernel, each.stride) != ("conv", 3, 1) for each in convolutions):
         return 0
-    _, height, width = block.entry.shape
+    _, height, width = block.steps[0].shape
     coefficients = batch * count_coefficients(height, width, tile)
     pairs = sum(each.input.channels * each.output.channels for each in convolutions)
     links = [segment for each in convolutions for segment in each.segments]

@@ -11,7 +11,7 @@ from filelock import Timeout
 from nas.data.description import DataInfo, DataSource
 from nas.data.loading import load_data
 from nas.data.splits import Data
-from nas.models.model import PlannedModel
+from nas.models.model import model_for
 from nas.reporting.csv_files import write_comparison
 from nas.reporting.output import try_writing, write_outputs
 from nas.reporting.panels.retrained import Retrained, compare_runs
@@ -38,8 +38,8 @@ from nas.workflows.retraining.folders import run_folders
 from nas.workflows.retraining.latencies import RunLatencies
 from nas.workflows.retraining.run import Run
 from nas.workflows.retraining.selection import check_request, choose_architectures, choose_recipe, needs_study
-from search_spaces.architecture import Architecture
 from search_spaces.errors import InputError
+from search_spaces.outside import Network
 
 RUNS = Path("runs")
 
@@ -84,7 +84,7 @@ def retrain_networks(request: RetrainRequest) -> Retraining:
         latencies = RunLatencies(timer, earlier, storage if study and study.times_like(data.info) else None)
         if study and not request.out:
             study.location.claim_folder()
-        for remark in remarks:
+        for remark in filter(None, [*remarks, *dict.fromkeys(model.remark for model in due)]):
             progress.say(remark)
         _announce(runs, runner := Runner(device), progress)
 
@@ -195,7 +195,7 @@ def _split(data: Data, validate: bool, study: Study | None, remarks: list[str]) 
 
 def _plan_runs(
     request: RetrainRequest,
-    architectures: Sequence[Architecture],
+    architectures: Sequence[Network],
     split: Split,
     scored_as: str,
     home: Path,
@@ -203,7 +203,7 @@ def _plan_runs(
 ) -> list[Run]:
     info, runs = split.info, []
     recipe = choose_recipe(request, architectures, info, len(split.training))
-    models = {each: PlannedModel(each, info.shape, len(info.classes)) for each in architectures}
+    models = {each: model_for(each, info.shape, len(info.classes)) for each in architectures}
     shared = {"data": info, "recipe": recipe, "epochs": recipe.epochs, "split": scored_as}
     shared["scored_on"] = split.scored.fingerprint()
     for (seed, architecture), folder in run_folders(request, architectures, home, info.name, recipe.epochs).items():

@@ -18,14 +18,14 @@ from nas.training.evaluation import Evaluation
 from nas.training.runner import Runner
 from nas.training.trainer import Trainer
 from nas.workflows.retraining.latencies import RunLatencies
-from search_spaces.architecture import Architecture
+from search_spaces.outside import Network
 
 CHECKPOINT_SECONDS = 60.0
 
 
 @dataclass(frozen=True)
 class Run:
-    architecture: Architecture
+    architecture: Network
     evaluation: Evaluation
     settings: RunSettings
     folder: RunFolder

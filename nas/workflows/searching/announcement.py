@@ -16,7 +16,7 @@ from nas.system.wording import duration
 from nas.training.runner import Runner
 from nas.workers.schedule import Invocation
 from nas.workers.trial_data import TrialData
-from search_spaces.architecture import Architecture
+from search_spaces.outside import Network
 
 
 def announce(
@@ -39,7 +39,7 @@ def announce(
     confirming = confirming if trials else max(0, confirming - len(study.confirmations))
     seconds = 0.0
 
-    def estimate(architecture: Architecture) -> float:
+    def estimate(architecture: Network) -> float:
         return runner.estimate_seconds(data.evaluation(architecture, 0, "select"))
 
     if trials or confirming:

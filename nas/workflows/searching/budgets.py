@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from nas.data.catalog import NATIVE_SIZE
 from nas.data.description import DataInfo
+from nas.models.model import model_for
 from nas.sampling.candidates import Candidates
 from nas.sampling.promotion import MAX_PIN_SIZE
 from nas.storage.studies.points import objective_values
 from nas.storage.studies.settings import MAX_RUNGS, Budget, Limits, StudySettings
 from nas.workflows.options import SearchRequest
-from search_spaces.architecture import Architecture
-from search_spaces.costs import count_costs
 from search_spaces.errors import InputError
+from search_spaces.outside import Network
 from search_spaces.space import Space
 
 CPU_IMAGES, ACCELERATOR_IMAGES = 8192, 40_000
@@ -36,7 +36,7 @@ class NetworkSizes(NamedTuple):
     largest_pin: float
 
     @classmethod
-    def of(cls, space: Space, pins: Sequence[Architecture], limits: Limits, info: DataInfo) -> "NetworkSizes":
+    def of(cls, space: Space, pins: Sequence[Network], limits: Limits, info: DataInfo) -> "NetworkSizes":
         candidates, random = Candidates(space, len(info.classes), info.shape), Random(0)
         drawn = [
             each.candidate.costs
@@ -45,7 +45,7 @@ class NetworkSizes(NamedTuple):
         ]
         allowed = [costs.macs for costs in drawn if not limits.excess(objective_values(costs))]
         typical = median(allowed) if allowed else min((costs.macs for costs in drawn), default=1)
-        return cls(typical, max((count_costs(pin, len(info.classes), info.shape).macs for pin in pins), default=0))
+        return cls(typical, max((model_for(pin, info.shape, len(info.classes)).costs.macs for pin in pins), default=0))
 
 
 def default_seeds(sizes: NetworkSizes, rungs: int, is_cpu: bool) -> int:

@@ -14,7 +14,7 @@ import torch
 from nas.data.description import DataSource
 from nas.data.loading import load_data
 from nas.data.splits import Data, SearchSplits
-from nas.models.model import PlannedModel
+from nas.models.model import model_for
 from nas.reporting.output import write_outputs
 from nas.sampling.proposals import NothingLeftError, Proposer
 from nas.storage.studies.data_identity import record_splits, split_changes
@@ -43,8 +43,8 @@ from nas.workflows.options import SearchRequest
 from nas.workflows.searching.announcement import announce
 from nas.workflows.searching.settings import choose_space, chosen_settings, measured_settings, time_limit
 from nas.workflows.searching.worker_process import WorkerProcess
-from search_spaces.architecture import Architecture
 from search_spaces.errors import InputError
+from search_spaces.outside import Network
 from search_spaces.presets import distinct_by_name
 
 MAX_WORKERS = 64
@@ -78,7 +78,7 @@ def search_study(request: SearchRequest) -> SearchResult:
     splits = data.search_splits()
     batch = choose_batch(request.latency_batch, begun.setup if begun else None)
     shape, classes = data.info.shape, len(data.info.classes)
-    pins = [PlannedModel(pin, shape, classes) for pin in cast(Sequence[Architecture], choices["pins"])]
+    pins = [model_for(pin, shape, classes) for pin in cast(Sequence[Network], choices["pins"])]
     timer = Timer(runtime, batch, shape, progress, to_fit=pins)
     measuring = measured_settings(request, choices, data.info, splits, devices[0], begun)
     settings = StudySettings.parse(choices | measuring | {"source": source, "setup": timer.setup}, "The options")
@@ -86,6 +86,8 @@ def search_study(request: SearchRequest) -> SearchResult:
     proposer.check_opening()
     if not begun:
         _check_limits(settings, proposer, timer)
+    for pin in (pin for pin in pins if not pin.plan):  # One that cannot be exported must not get into the study.
+        runtime.stopwatch(pin, 1)
 
     with single_host(location), closing(StudyStore(location)) as storage:
         storage.update_settings(
@@ -98,7 +100,7 @@ def search_study(request: SearchRequest) -> SearchResult:
         invocation = Invocation(
             MAX_TRIALS if is_open_ended else settings.trials, study.to_retry, started, seconds, len(devices)
         )
-        for line in data.summary.brief():
+        for line in filter(None, [*data.summary.brief(), *(pin.remark for pin in pins)]):
             progress.say(line)
         announce(study, proposer, trial_data, runner, invocation, progress)
         try:
@@ -106,8 +108,9 @@ def search_study(request: SearchRequest) -> SearchResult:
                 ended_early = Worker(storage, trial_data, runner, timer, invocation, progress).work()
             else:
                 timed_on = runtime.device if request.latency_device or runtime.device == CPU else None
+                named = tuple(pin.name for pin in pins if not pin.plan)
                 works = [
-                    (each, WorkerProcess(location, shaped, invocation, each, timed_on or each, timer.setup))
+                    (each, WorkerProcess(location, shaped, invocation, each, timed_on or each, timer.setup, named))
                     for each in map(str, devices)
                 ]
                 reasons = run_in_processes(works, progress, max_starts=2 * MAX_DEATHS + 1)

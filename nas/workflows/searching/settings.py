@@ -9,6 +9,7 @@ import torch
 
 from nas.data.description import DataInfo
 from nas.data.splits import SearchSplits
+from nas.models.model import resolve_network
 from nas.stats.scores import guessing_error
 from nas.storage.studies.settings import (
     Limits,
@@ -72,7 +73,7 @@ def chosen_settings(request: SearchRequest, space: Space, stored: StudySettings 
         ),
         "limits": Limits.parse(limits, "A limit"),
         "seed": _first(request.seed, stored and stored.seed, DEFAULT_SEED),
-        "pins": distinct_by_name([*pins, *map(resolve_architecture, request.pins)]),
+        "pins": distinct_by_name([*pins, *map(resolve_network, request.pins)]),
         "trials": _first(request.trials, stored and stored.trials, DEFAULT_TRIALS),
         "sampler": look_up("sampler", sampler, {name: name for name in get_args(SamplerName)}),
     }

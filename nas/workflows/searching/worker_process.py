@@ -7,6 +7,7 @@ import torch
 
 from nas.data.description import DataSource
 from nas.data.loading import load_data
+from nas.models.model import resolve_network
 from nas.storage.studies.location import Location
 from nas.storage.studies.store import StudyStore
 from nas.timing.runtimes.choice import choose_runtime
@@ -27,8 +28,12 @@ class WorkerProcess:
     device: str
     latency_device: str
     setup: Setup
+    named: tuple[str, ...]
+    """The models from outside that the parent process may run."""
 
     def __call__(self, progress: ParentProgress) -> str | None:
+        for source in self.named:
+            resolve_network(source)
         with closing(StudyStore(self.location)) as store:
             settings, data = store.read().settings, load_data(self.source)
             trial_data = TrialData(data.info, data.search_splits(), settings.ladder)
