@@ -97,7 +97,7 @@ def test_a_command_is_refused_before_it_starts(monkeypatch, cli, flags):
     leave_free(monkeypatch, 8 * GIB)
     monkeypatch.delattr("nas.models.builder.build_network")
     status, output = cli(*flags, "--image-size", 224, "--latency-batch", 100)
-    assert (status, "Give --latency-batch 16." in output) == (2, True)
+    assert (status, "Give --latency-batch 8." in output) == (2, True)
     assert not Path("studies").exists()
 
 

@@ -38,10 +38,11 @@ class ExportedModel(Model):
 
 
 class OnnxRuntime(Runtime):
-    device, keeps_activations, weight_copies = CPU, True, 4
+    device, keeps_activations = CPU, True
 
     def __init__(self, threads: int, *, int8: bool = False) -> None:
         self._threads, self._int8 = threads, int8
+        self.weight_copies = 7 if int8 else 4
         self._inputs = WeakValueDictionary[tuple[int, ...], Floats]()
 
     def setup(self, batch: int) -> Setup:
