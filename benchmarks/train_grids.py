@@ -10,7 +10,7 @@ import typer
 from benchmarks.tables import add_row, has_row
 from nas.data.description import DataSource
 from nas.data.loading import load_data
-from nas.models.model import PlannedModel
+from nas.models.model import model_for
 from nas.sampling.candidates import Candidates
 from nas.storage.studies.records import Candidate
 from nas.storage.studies.settings import Budget
@@ -50,7 +50,7 @@ def main(data_dir: Path | None = None, timing: bool = False, share: str = "0/1")
     for candidate in members(load_space(GRIDS / "grid.toml"))[first::step]:
         if has_row(table, key=candidate.key):
             continue
-        model = PlannedModel(candidate.architecture, CIFAR_SHAPE, 10)
+        model = model_for(candidate.architecture, CIFAR_SHAPE, 10)
         if timing:
             measured = when_calm(partial(timer.time, model), SILENT)
             add_row(table, key=model.key, ratio=round(measured.ratio, 5), reference_ms=round(measured.reference_ms, 3))
