@@ -17,6 +17,7 @@ from nas.deploy.onnx_export import to_int8, to_onnx
 from nas.models.classifier import Classifier
 from nas.models.model import PlannedModel
 from nas.system.cpu import default_threads
+from nas.system.devices import using_threads
 from nas.timing.runtimes.choice import choose_runtime
 from search_spaces.presets import PRESETS, resolve_architecture
 from search_spaces.shapes import CIFAR_SHAPE
@@ -74,9 +75,10 @@ def ready(runtime: str = "onnx", candidates: int = 20) -> None:
 
 
 @app.command()
-def busy(study: str = "busy", trials: int = 24, max_latency: float = 0.3, processes: int = 3) -> None:
+def busy(study: str = "busy", trials: int = 24, max_latency: float = 0.2, threads: int = 0, processes: int = 3) -> None:
     """A search on digits with busy processes during the first half of its trials, against timings taken afterwards."""
-    with ExitStack() as load:
+    # Beside busy processes, a training on several threads hardly moves.
+    with ExitStack() as load, using_threads(1):
 
         class Listener(nas.Progress):
             def advance(self, task: str, done: float, total: float) -> None:
@@ -84,13 +86,16 @@ def busy(study: str = "busy", trials: int = 24, max_latency: float = 0.3, proces
                     load.close()
 
         load.enter_context(_busy_processes(processes))
-        options = {"space": "compact", "dataset": "digits", "image_size": 32, "epochs": 0.5, "confirm": 0}
+        options = {"space": "compact", "dataset": "digits", "image_size": 32, "epochs": 0.2, "confirm": 0}
         searched = nas.run_search(
             **options,  # type: ignore[arg-type]
             study=study,
             trials=trials,
+            no_pins=True,
+            max_macs="30M",
             max_latency=max_latency,
             latency_batch=1,
+            latency_threads=threads or None,
             progress=Listener(),
         ).study
     stored, idle = (each.latencies[searched.setup] for each in (searched, nas.time_study(study, again=True)[0]))
