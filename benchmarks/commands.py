@@ -14,7 +14,7 @@ import typer
 
 TRIALS, IMAGES = (12, 2000), (1000, 100_000)
 SMALL, LARGEST = "compact-tiny", "densenet-bc-190-40"
-_ONE_STEP = "--epochs 0.00001 --latency-batch 1"
+_ONE_STEP = "--epochs 0.00001 --latency-batch 1 --runtime torch"
 _SMALL_SPACE = "pins = []\n[network]\nstem_stride = 4\n[all_blocks]\nlayers = [1, 2]\n"
 _IMPORTS = {
     "nas.": "import nas",
@@ -37,10 +37,10 @@ def cases(data_dir: Path | None) -> Iterator[str]:
     for trials in TRIALS:
         yield f"report --study trials-{trials}"
         yield f"nas.write_report('trials-{trials}')"
-        yield f"latency --study trials-{trials} --latency-batch 1"
+        yield f"latency --study trials-{trials} --latency-batch 1 --runtime torch"
     for count in IMAGES:
-        yield from [f"load_data(DataSource().changed('photos-{count}'))"] * 2
-        yield f"search --space small.toml --dataset photos-{count} --trials 2 --confirm 0 {_ONE_STEP}"
+        yield from [f"load_data(DataSource().changed('photos-{count}', image_size=64))"] * 2
+        yield f"search --space small.toml --dataset photos-{count} --image-size 64 --trials 2 --confirm 0 {_ONE_STEP}"
         yield f"retrain --arch {SMALL} --dataset photos-{count} --image-size 64 {_ONE_STEP}"
         yield f"nas.classify('runs/{SMALL}', glob('photos-{count}/*/*'))"
     yield from [f"load_data(DataSource().changed(data_dir={data_dir and str(data_dir)!r}))"] * 2
