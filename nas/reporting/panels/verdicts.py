@@ -40,9 +40,8 @@ def recommendation_text(study: Study) -> str | None:
     if not (recommended := recommend(study)):
         return None
     point, budget = recommended.point, study.settings.ladder[recommended.point.rung]
-    return (
-        f"Take {point.label}: {recommended.reason} ({point.known_error:.2f}% validation error after {budget.length})."
-    )
+    error = f"{point.known_error:.2f}% validation error after {budget.length}"
+    return f"Take {point.label}: {recommended.reason}. It has {error}."
 
 
 def judge_pins(study: Study) -> list[Verdict]:
