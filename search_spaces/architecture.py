@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, SerializerFunctionWrapHandler, field_validator, model_serializer, model_validator
 
 from search_spaces.documents import Document, Value
+from search_spaces.errors import InputError
 from search_spaces.layers import Join, LayerKind
 from search_spaces.wiring import Wiring, count_links, family_of
 
@@ -117,6 +118,8 @@ class Architecture(Document):
     @classmethod
     def parse(cls, fields: Any, origin: object) -> Self:
         """The costs that `show --json` adds are passed over, so that its output can be edited and given back."""
+        if isinstance(fields, dict) and "source" in fields:
+            raise InputError(f"{origin} has no wiring. It names a model from outside: give {fields['source']} itself.")
         if isinstance(fields, dict):
             fields = {key: value for key, value in fields.items() if key not in _COST_KEYS}
         return super().parse(fields, origin)

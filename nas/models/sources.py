@@ -93,14 +93,17 @@ def _library_function(source: str) -> Callable[..., nn.Module]:
 
 def _own_module(source: str, num_classes: int, shape: Shape) -> nn.Module:
     module, _, name = source.partition(":")
+    if module.endswith(".py"):
+        raise InputError(f"Name the module without .py: {module.removesuffix('.py')}:{name}.")
     if (here := str(Path.cwd())) not in sys.path:  # As under `python -m`.
         sys.path.append(here)
     with failing_as_input_error(f"{source} cannot be imported as MODULE:FUNCTION"):
         function = getattr(import_module(module), name)
         wanted = inspect.signature(function).parameters
-    offered = {"channels": shape.channels, "image_size": shape.image_size}
-    with failing_as_input_error(f"{source}(num_classes={num_classes}) failed"):
-        built = function(num_classes=num_classes, **{key: value for key, value in offered.items() if key in wanted})
+    offered = {"channels": shape.channels, "image_size": (shape.height, shape.width)}
+    arguments = {"num_classes": num_classes} | {key: value for key, value in offered.items() if key in wanted}
+    with failing_as_input_error(f"{source}({', '.join(f'{key}={value}' for key, value in arguments.items())}) failed"):
+        built = function(**arguments)
     if not isinstance(built, nn.Module):
         raise InputError(f"{source} must return a torch.nn.Module, and returns {type(built).__name__}.")
     return built

@@ -54,7 +54,7 @@ class Worker:
         self._cores = torch.get_num_threads()
         self._failures = self._rejections = 0
         self._put_off: dict[str, Network] = {}
-        self._is_busy = False
+        self._has_said_busy = False
         self._table_due, self._table_failed = 0.0, False
 
     def work(self) -> str | None:
@@ -106,12 +106,11 @@ class Worker:
             try:
                 timing = self._timer.time(self._settings.model(architecture))
             except DisturbedError:
-                if not self._is_busy:
+                if not self._has_said_busy:
                     self._progress.say("The machine is too busy for a timing. Training goes on, and timings follow.")
-                self._put_off[key], self._is_busy = architecture, True
+                self._put_off[key], self._has_said_busy = architecture, True
                 return None
             self._storage.append(self._storage.read().timing_record(key, setup, timing))
-            self._is_busy = False
         return self._storage.read().latencies[setup][key]
 
     def _catch_up_on_timings(self) -> None:

@@ -63,7 +63,7 @@ def export_run(request: options.ExportRequest) -> Path:
     progress.say(f"Wrote {path}, calibrated on {counted(len(calibration), 'training image')}.")
     progress.say(
         f"Size: {len(quantised) / 1000:,.0f} kB, against {len(content) / 1000:,.0f} kB in float32 "
-        f"({len(quantised) / len(content):.2f} of it)."
+        f"({len(quantised) / len(content):.2f} times the size)."
     )
     progress.say(_compare_errors(quantised, content, images, result))
     progress.say(_compare_latencies(quantised, content, model, timer, progress))
@@ -102,7 +102,7 @@ def _compare_errors(quantised: bytes, plain: bytes, images: _RunImages, result: 
     error, usual = (100 * float(weights @ (each != held_out.labels)) for each in answers)
     return (
         f"Error on {counted(len(held_out), f'{images.held_out_name} image')}: {error:.2f}%, against {usual:.2f}% in "
-        f"float32 ({error - usual:+.2f} points). The two files answer {np.not_equal(*answers).sum():,} differently."
+        f"float32 ({error - usual:+.2f} points). The two files disagree on {np.not_equal(*answers).sum():,}."
     )
 
 
@@ -116,4 +116,4 @@ def _compare_latencies(quantised: bytes, plain: bytes, model: Model, timer: Time
     return (
         f"Latency on {timer.setup.label}: {milliseconds(ms)} ms, against {milliseconds(usual)} ms in float32 "
         f"({usual / ms:.2f} times as fast)."
-    )
+    ) + " It is no faster here, so keep to the float32 file." * (ms >= usual)

@@ -27,6 +27,10 @@ def make(num_classes, channels):
 def linear(num_classes):
     return nn.Sequential(nn.AdaptiveAvgPool2d(4), nn.Flatten(), nn.Linear(48, num_classes))
 
+def flat(num_classes, channels, image_size):
+    height, width = image_size
+    return nn.Sequential(nn.Flatten(), nn.Linear(channels * height * width, num_classes))
+
 def too_few(num_classes):
     return linear(3)
 
@@ -119,6 +123,10 @@ def test_own_code_runs_only_where_it_is_named():
         nas.load("run", "own:make")
 
 
+def test_an_own_function_gets_the_shape():
+    assert nas.describe("own:flat", 3, (20, 48), channels=1)["params"] == 3 * (20 * 48 + 1)
+
+
 def test_a_space_file_cannot_name_code():
     Path("space.toml").write_text('pins = ["own:make"]\n[all_blocks]\nlayers = [1, 2]')
     with pytest.raises(nas.InputError, match="--pin own:make"):
@@ -138,6 +146,7 @@ def test_a_model_without_convolutions_trains():
         ("torchvision:fcn_resnet50", "has no classifier"),
         ("timm:resnet18.a1_in1k", "has no classifier"),
         ("absent:make", "No module named 'absent'"),
+        ("own.py:make", "without .py: own:make"),
         ("own:absent", "has no attribute"),
         ("own:too_few", "must give 2×10 logits"),
         ("own:no_module", "returns str"),

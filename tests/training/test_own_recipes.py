@@ -42,7 +42,16 @@ def test_stochastic_depth_skips_for_single_images_and_only_in_training():
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("rat = 1", "Did you mean rate"), ("batch = 0", "batch"), ('base = "fsat"', "fast"), ("rate =", "malformed")],
+    [
+        ('optimiser = "adam"\nrate = 0.001\nweight_decay = 0.1', "weight_decay would have no effect"),
+        ('optimiser = "sgd"', "set rate too"),
+        ("drops = [0.5]", "needs a drop_factor"),
+        ('base = "densenet"\nwarmup = 0.1', "warmup would have no effect"),
+        ("rat = 1", "Did you mean rate"),
+        ("batch = 0", "batch"),
+        ('base = "fsat"', "fast"),
+        ("rate =", "malformed"),
+    ],
 )
 def test_a_wrong_file_is_refused_before_anything_is_written(text, cause):
     with pytest.raises(nas.InputError, match=cause):

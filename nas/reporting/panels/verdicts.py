@@ -5,6 +5,7 @@ The search only nominates the rival. Its error is judged on fresh seeds and othe
 
 import math
 from dataclasses import dataclass
+from statistics import mean
 from typing import Literal, NamedTuple
 
 from nas.reporting.panels.retrained import runs_by_conditions
@@ -15,6 +16,7 @@ from nas.storage.studies.snapshot import Study
 from nas.system.wording import counted
 
 Kind = Literal["beaten", "matched", "holds up", "can't tell", "no rival", "no result"]
+_FEW_SEEDS = 5
 
 
 class Evidence(NamedTuple):
@@ -40,8 +42,12 @@ def recommendation_text(study: Study) -> str | None:
     if not (recommended := recommend(study)):
         return None
     point, budget = recommended.point, study.settings.ladder[recommended.point.rung]
-    error = f"{point.known_error:.2f}% validation error after {budget.length}"
-    return f"Take {point.label}: {recommended.reason}. It has {error}."
+    assert point.outcome and point.outcome.score
+    images = counted(sum(point.outcome.score.counts), "validation image")
+    error = f"After {budget.length} it had {point.known_error:.2f}% error on {images}"
+    if scores := study.confirmed_scores(point.rung).get(point.key, {}).values():
+        error += f", and {mean(each.error for each in scores):.2f}% on others with {counted(len(scores), 'fresh seed')}"
+    return f"Take {point.label}: {recommended.reason}. {error}."
 
 
 def judge_pins(study: Study) -> list[Verdict]:
@@ -60,9 +66,8 @@ def _judge(study: Study, name: str, pin: Point | None) -> Verdict:
         return Verdict(name, "no result", f"{name} has not been timed yet. Run `nas latency` on a calm machine.")
     subject = name if name == pin.name else f"{name} (the same architecture as {pin.name})"
     if (rival := nominate(study, pin)) is None:
-        return Verdict(
-            name, "no rival", f"The search has no usable network that is {study.settings.cheaper} than {subject}."
-        )
+        text = f"The search has no usable network that is {study.settings.cheaper} than {subject}."
+        return Verdict(name, "no rival", text + _beside_recommended(study, pin))
     # New timings or trials can change the nominee. Until that is confirmed, the best of those that are stands.
     if not (evidence := _evidence(study, pin, rival)):
         confirmed = study.confirmed_scores(pin.rung)
@@ -75,6 +80,22 @@ def _judge(study: Study, name: str, pin: Point | None) -> Verdict:
         return Verdict(name, "can't tell", f"{gain}, but {_why_unconfirmed(study, pin, rival)}.", rival, speed)
     kind, finding = _finding(evidence, study.settings.margin)
     return Verdict(name, kind, f"{gain}, {finding}.", rival, speed, evidence)
+
+
+def _beside_recommended(study: Study, pin: Point) -> str:
+    """What was seen, and no claim: the verdicts' risk is not spent on this pair."""
+    if not (recommended := recommend(study)) or (chosen := recommended.point).key == pin.key:
+        return ""
+    ours, theirs = (study.confirmed_scores(pin.rung).get(point.key, {}) for point in (chosen, pin))
+    if not (seeds := ours.keys() & theirs.keys()):
+        return ""
+    error, pins_error = (mean(scores[seed].error for seed in seeds) for scores in (ours, theirs))
+    return (
+        f" The recommended {chosen.label} costs "
+        f"{study.cost_of(chosen) / study.cost_of(pin):.2f} times as much, and on {counted(len(seeds), 'fresh seed')} "
+        f"had {error:.2f}% error against {pins_error:.2f}%. To test that gap, "
+        f"retrain with --pick recommended --pins --seeds {_FEW_SEEDS}."
+    )
 
 
 def _evidence(study: Study, pin: Point, rival: Point) -> Evidence | None:
@@ -112,12 +133,14 @@ def _finding(evidence: Evidence, margin: float) -> tuple[Kind, str]:
         return "matched", f"and {bound}"
     if difference.low > 0:
         return "holds up", f"but its error is at least {_points(difference.low, up=False)} higher {basis}"
-    needed = difference.seeds_to_bound(margin, evidence.test)
-    cure = (
-        f"{evidence.flag} {needed} is likely to show a match"
-        if needed
-        else "no number of seeds can be promised to show a match"
-    )
+    if needed := difference.seeds_to_bound(margin, evidence.test):
+        cure = f"{evidence.flag} {needed} is likely to show a match"
+    elif difference.seeds < _FEW_SEEDS:
+        cure = f"so few seeds say little, and {evidence.flag} {_FEW_SEEDS} would narrow that"
+    else:
+        cure = "more seeds are unlikely to show a match, but more held-back images or a wider --margin might"
+    if difference.high >= 100:
+        bound = f"its error has no useful bound {basis}"
     return "can't tell", f"and {bound}, where {difference.mean:+.1f} was seen: {cure}"
 
 
@@ -125,7 +148,7 @@ def _why_unconfirmed(study: Study, pin: Point, rival: Point) -> str:
     failures = [r.outcome.failure for r in study.confirmations if r.outcome.failure and r.key in (rival.key, pin.key)]
     if failures:
         return f"confirming failed ({failures[-1]}): search again to retry"
-    return f"its error is known from one seed only: confirm it with --confirm {max(5, study.settings.confirm)}"
+    return f"its error is known from one seed only: confirm it with --confirm {max(_FEW_SEEDS, study.settings.confirm)}"
 
 
 def _points(points: float, *, up: bool) -> str:
