@@ -72,7 +72,7 @@ def test_an_error_spells_out_control_characters(cli, arguments):
 
 
 def test_a_traceback_spells_out_control_characters(cli, monkeypatch):
-    monkeypatch.setattr("nas.workflows.describing.count_costs", lambda *_: (_ for _ in ()).throw(RuntimeError(HOSTILE)))
+    monkeypatch.setattr("nas.workflows.describing.model_for", lambda *_: (_ for _ in ()).throw(RuntimeError(HOSTILE)))
     status, output = cli("show")
     assert (status, is_harmless(output)) == (1, True)
     assert output.startswith("Traceback (most recent call last):\n  File")

@@ -25,7 +25,9 @@ def test_a_copy_is_a_whole_study_of_its_own(cli):
     assert cli("report", "--study", "copy") == (0, "Report: reports/copy.html\n")
     copy = nas.run_search(study="copy", trials=5, confirm=0).study
     assert copy.attempts[:4] == original.attempts
-    assert copy.runs == original.runs != []
+    # A run has its study's latency, which shifts as the study grows.
+    ours, theirs = ([run.model_dump(exclude={"latency_ms"}) for run in study.runs] for study in (copy, original))
+    assert ours == theirs != []
     assert pd.read_csv("studies/copy/trials.csv").state.tolist() == ["complete"] * 5
     assert "--study copy --trial" in Path("reports/copy.html").read_text()
     assert files_in("studies/fixture") == before
