@@ -55,9 +55,9 @@ def test_it_agrees_with_ptflops_and_survives_folding_and_export(layer, join):
 )
 def test_it_learns_digits(layer, join):
     runs = nas.run_retrain(
-        archs=[network(layer, join)], dataset="digits", epochs=4, validate=True, latency_batch=1
+        archs=[network(layer, join)], dataset="digits", epochs=10, validate=True, latency_batch=1
     ).runs
-    assert [result.val_error < 12 for result in runs.values()] == [True]
+    assert [result.val_error < 6 for result in runs.values()] == [True]
 
 
 def test_summed_densenet_wiring_is_a_resnet():

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import nas
+from nas.models import folding
 from nas.system import memory
 from nas.system.progress import Progress
 from nas.timing import fitting
@@ -122,8 +123,8 @@ def test_a_round_too_large_for_the_memory_is_timed_in_groups(monkeypatch):
         counts.append(len(alive))
         return folded
 
-    original, alive, counts = eager_torch.fold_batch_norm, weakref.WeakSet(), []
-    monkeypatch.setattr(eager_torch, "fold_batch_norm", fold)
+    original, alive, counts = folding.fold_batch_norm, weakref.WeakSet(), []
+    monkeypatch.setattr(folding, "fold_batch_norm", fold)
     monkeypatch.setattr(fitting, "footprint", lambda *_: Footprint(weights=GIB, activations=1))
     leave_free(monkeypatch, 5.5 * GIB)  # Two networks, the reference, and two copies while one is folded.
     timings = Timer(TorchRuntime(CPU), 2, Shape.rgb(32), progress := Listener()).time_together(
