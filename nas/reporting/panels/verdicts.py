@@ -16,7 +16,7 @@ from nas.storage.studies.snapshot import Study
 from nas.system.wording import counted
 
 Kind = Literal["beaten", "matched", "holds up", "can't tell", "no rival", "no result"]
-_FEW_SEEDS = 5
+_FEWEST_FOR_A_MATCH, _ADVISED_SEEDS = 4, 5
 
 
 class Evidence(NamedTuple):
@@ -94,7 +94,7 @@ def _beside_recommended(study: Study, pin: Point) -> str:
         f" The recommended {chosen.label} costs "
         f"{study.cost_of(chosen) / study.cost_of(pin):.2f} times as much, and on {counted(len(seeds), 'fresh seed')} "
         f"had {error:.2f}% error against {pins_error:.2f}%. To test that gap, "
-        f"retrain with --pick recommended --pins --seeds {_FEW_SEEDS}."
+        f"retrain with --pick recommended --pins --seeds {_ADVISED_SEEDS}."
     )
 
 
@@ -135,8 +135,8 @@ def _finding(evidence: Evidence, margin: float) -> tuple[Kind, str]:
         return "holds up", f"but its error is at least {_points(difference.low, up=False)} higher {basis}"
     if needed := difference.seeds_to_bound(margin, evidence.test):
         cure = f"{evidence.flag} {needed} is likely to show a match"
-    elif difference.seeds < _FEW_SEEDS:
-        cure = f"so few seeds say little, and {evidence.flag} {_FEW_SEEDS} would narrow that"
+    elif difference.seeds < _FEWEST_FOR_A_MATCH:
+        cure = f"so few seeds say little, and {evidence.flag} {_ADVISED_SEEDS} would narrow that"
     else:
         cure = "more seeds are unlikely to show a match, but more held-back images or a wider --margin might"
     if difference.high >= 100:
@@ -148,7 +148,8 @@ def _why_unconfirmed(study: Study, pin: Point, rival: Point) -> str:
     failures = [r.outcome.failure for r in study.confirmations if r.outcome.failure and r.key in (rival.key, pin.key)]
     if failures:
         return f"confirming failed ({failures[-1]}): search again to retry"
-    return f"its error is known from one seed only: confirm it with --confirm {max(_FEW_SEEDS, study.settings.confirm)}"
+    seeds = max(_ADVISED_SEEDS, study.settings.confirm)
+    return f"its error is known from one seed only: confirm it with --confirm {seeds}"
 
 
 def _points(points: float, *, up: bool) -> str:
