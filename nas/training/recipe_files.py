@@ -37,15 +37,8 @@ class RecipeChoice:
         if "name" in (changes := written.model_extra or {}):
             raise InputError(f"{path}: a recipe is named after its file. To say which one it changes, write base.")
         checked = Recipe.parse(dict(look_up("base recipe", written.base, RECIPES)) | changes, path)
-        for key, is_unused in _unused_settings(checked).items():
-            if is_unused and changes.get(key):
-                raise InputError(f"{path}: {key} would have no effect, as {is_unused}. Remove it.")
-        if checked.optimiser != RECIPES[written.base].optimiser and "rate" not in changes:
-            raise InputError(f"{path}: set rate too. That of {written.base} is meant for another optimiser.")
-        if checked.drops and checked.drop_factor == 1:
-            raise InputError(f"{path}: drops needs a drop_factor, such as 0.1.")
-        if checked.optimiser == "muon" and not checked.adam_rate:
-            raise InputError(f"{path}: muon needs an adam_rate, such as {RECIPES['fast'].adam_rate:g}.")
+        if conflict := _conflict(checked, RECIPES[written.base], changes):
+            raise InputError(f"{path}: {conflict}")
         changes = {key: getattr(checked, key) for key in sorted(changes)}
         # Runs are compared by their recipe's name, so an edited file must get another.
         digest = hashlib.sha256(repr((written.base, changes)).encode()).hexdigest()[:6]
@@ -61,13 +54,22 @@ class RecipeChoice:
         return adapted.model_copy(update=self.changes | {"name": self.name, "epochs": adapted.epochs})
 
 
-def _unused_settings(recipe: Recipe) -> dict[str, str | bool]:
-    """Why, for each that the recipe's other settings leave unused."""
-    is_adam = recipe.optimiser == "adam" and "adam takes only the rate"
-    return {
-        "weight_decay": is_adam,
-        "momentum": is_adam,
-        "adam_rate": recipe.optimiser != "muon" and "the optimiser is not muon",
-        "warmup": bool(recipe.drops) and "the rate follows drops",
-        "drop_factor": not recipe.drops and "there are no drops",
-    }
+def _conflict(recipe: Recipe, base: Recipe, changes: dict[str, Any]) -> str | None:
+    """Between settings that are each valid on their own."""
+    unused = [
+        ("weight_decay", recipe.optimiser == "adam", "adam takes only the rate"),
+        ("momentum", recipe.optimiser == "adam", "adam takes only the rate"),
+        ("adam_rate", recipe.optimiser != "muon", "the optimiser is not muon"),
+        ("warmup", bool(recipe.drops), "the rate follows drops"),
+        ("drop_factor", not recipe.drops, "there are no drops"),
+    ]
+    for key, is_unused, reason in unused:
+        if is_unused and changes.get(key):
+            return f"{key} would have no effect, as {reason}. Remove it."
+    if recipe.optimiser != base.optimiser and "rate" not in changes:
+        return f"set rate too. That of {base.name} is meant for another optimiser."
+    if recipe.drops and recipe.drop_factor == 1:
+        return "drops needs a drop_factor, such as 0.1."
+    if recipe.optimiser == "muon" and not recipe.adam_rate:
+        return f"muon needs an adam_rate, such as {RECIPES['fast'].adam_rate:g}."
+    return None
