@@ -4,26 +4,24 @@ Its arguments are those of `nas`, such as `search --space connectivity`. It can'
 """
 
 import time
-from typing import Any
 from unittest.mock import patch
 
 
 def main() -> None:
     start, useful = time.perf_counter(), 0.0
     from nas.__main__ import main as nas_main  # Importing torch is a part of the command's time.
-    from nas.training.runner import Runner
+    from nas.training.training_queue import TrainingQueue
 
-    train_and_score = Runner.train_and_score
+    advance = TrainingQueue.advance
 
-    def timed(*arguments: Any) -> Any:
+    def timed(queue: TrainingQueue) -> None:
         nonlocal useful
         begun = time.perf_counter()
-        score = train_and_score(*arguments)
+        advance(queue)
         useful += time.perf_counter() - begun
-        return score
 
     try:
-        with patch.object(Runner, "train_and_score", timed):
+        with patch.object(TrainingQueue, "advance", timed):
             nas_main()
     finally:
         whole = time.perf_counter() - start

@@ -12,8 +12,8 @@ from benchmarks.tables import add_row, has_row
 from nas.data.description import DataSource
 from nas.data.loading import load_data
 from nas.storage.studies.settings import Budget
-from nas.system.progress import SILENT
 from nas.training.runner import Runner
+from nas.training.training_queue import evaluate
 from nas.workers.trial_data import TrialData
 from nas.workflows.searching.budgets import CPU_IMAGES
 from search_spaces.costs import count_costs
@@ -50,7 +50,7 @@ def train(budget: str, data_dir: Path | None = None, seeds: int = 6, path: bool 
         for architecture in on_path if path else pins.values():
             row = {"budget": budget, "name": architecture.name, "seed": seed}
             evaluation = trials.evaluation(architecture, seed, "select")
-            if not has_row(TABLE, **row) and (score := runner.run(evaluation, "", SILENT).outcome.score):
+            if not has_row(TABLE, **row) and (score := evaluate(runner, evaluation).outcome.score):
                 add_row(TABLE, **row, params=count_costs(architecture).params, error=score.error, loss=score.loss)
 
 

@@ -45,7 +45,7 @@ def our_step(name: str, images: Images, device: torch.device, *, compiled: bool 
         PlannedModel(resolve_architecture(name), CIFAR_SHAPE, 10),
         STUB_DATA.model_copy(update={"flips": True}),
     )
-    trainer = Runner(device).start(Evaluation(model, recipe, 0, Split(info, images, images))).trainer
+    trainer = Runner(device).trainer(Evaluation(model, recipe, 0, Split(info, images, images)))
     if compiled:
         trainer.model.compile(dynamic=False)  # Inductor fails on a Winograd block of unknown size.
     return trainer.step

@@ -25,7 +25,7 @@ from nas.storage.studies.snapshot import Study
 from nas.timing.setup import Setup, Timing
 from nas.training.evaluation import Evaluation, Outcome
 from nas.training.recipes import RECIPES
-from nas.training.runner import Evaluated, Runner
+from nas.training.runner import Evaluated, Runner, Training
 from nas.workers.trial_data import TrialData
 from search_spaces.presets import resolve_architecture
 from search_spaces.space import Space
@@ -60,14 +60,36 @@ def stub_score(error: float) -> Score:
     return Score(error=error, loss=0, counts=(5000,), balanced=False, mistakes=_NO_MISTAKES)
 
 
+class _StubTraining:
+    steps_left = 0
+
+    def __init__(self, evaluate: Callable[[], Evaluated]) -> None:
+        self._evaluate = evaluate
+
+    def offer_step(self) -> bool:
+        return False
+
+    def end_slice(self, seconds: float) -> None:
+        pass
+
+    def save_if_due(self) -> None:
+        pass
+
+    def finish(self, between_batches: Callable[[], object]) -> Evaluated:
+        return self._evaluate()
+
+
 class StubRunner(Runner):
     """Larger networks get lower errors, with noise."""
 
-    def __init__(self, seconds: float = 0) -> None:
-        super().__init__(torch.device("cpu"))
+    def __init__(self, seconds: float = 0, at_once: int = 1) -> None:
+        super().__init__(torch.device("cpu"), at_once)
         self._seconds = seconds
 
-    def train_and_score(self, evaluation: Evaluation, *_: object) -> Evaluated:
+    def start(self, evaluation: Evaluation, *_: object) -> Training:
+        return _StubTraining(lambda: self.train_and_score(evaluation))
+
+    def train_and_score(self, evaluation: Evaluation) -> Evaluated:
         return Evaluated(self.outcome(evaluation.model, evaluation.seed))
 
     def outcome(self, model: Model, seed: int) -> Outcome:

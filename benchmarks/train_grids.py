@@ -58,10 +58,13 @@ def main(data_dir: Path | None = None, timing: bool = False, share: str = "0/1")
         row = {}
         for rung, budget in enumerate(budgets):
             evaluation = Evaluation(model, budget.recipe, 0, Split(data.info, splits.fit, splits.select))
-            start, training = time.process_time(), runner.start(evaluation)  # Other work on the machine does not count.
-            while training.trainer.done < evaluation.steps:
-                training.trainer.step()
-            row[f"seconds{rung}"], classifier = round(time.process_time() - start, 3), training.trainer.finish()
+            start, trainer = (
+                time.process_time(),
+                runner.trainer(evaluation),
+            )  # Other work on the machine does not count.
+            while trainer.done < evaluation.steps:
+                trainer.step()
+            row[f"seconds{rung}"], classifier = round(time.process_time() - start, 3), trainer.finish()
             row[f"error{rung}"] = score(classifier, splits.select, balanced=False).error
         add_row(table, key=model.key, **row, confirmed=score(classifier, splits.confirm, balanced=False).error)
 

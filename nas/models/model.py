@@ -24,6 +24,8 @@ class Model(ABC):
     plan: Plan | None = None
     """With one, training has initial weights and backends that know the wiring."""
 
+    is_own_code = False
+    """A user's `forward` may do anything in Python, which a captured graph would not repeat."""
     remark = ""
     """What its user should know of how it was fitted to the images."""
 

@@ -27,6 +27,7 @@ class OutsideModel(Model):
         """`full_shape` decides the strides, so that a trial at half the resolution trains the same network."""
         self.name, self.key, self.shape, self.num_classes = network.name, network.key, shape, num_classes
         self._network, side = network, min(full_shape.height, full_shape.width)
+        self.is_own_code = network.is_own
         with torch.random.fork_rng(devices=[]):
             self._strides = (
                 {} if network.is_own else _smaller_strides(network, 4 if side < 64 else 2 if side < 128 else 1)

@@ -1,14 +1,15 @@
 """Choosing a device, and what each kind of device can do."""
 
 import ctypes
+import os
 import platform
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
 
 import torch
 
 from nas.system.gpu_support import explain_unusable
+from nas.system.memory import free_bytes, release_cached
 from nas.system.nvidia_cards import find_card, is_gpu_assigned
 from nas.system.wording import counted
 from search_spaces.errors import InputError
@@ -16,6 +17,8 @@ from search_spaces.errors import InputError
 
 def choose_device(name: str | None = None) -> torch.device:
     """The device named, else the accelerator that PyTorch finds, else the CPU."""
+    # Read as CUDA starts. With its default of 8 queues, the streams of several trainings wait for each other.
+    os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")
     accelerator = torch.accelerator.current_accelerator(check_available=True)
     try:
         device = torch.device(name or accelerator or "cpu")
@@ -88,6 +91,18 @@ def synchronise(device: torch.device) -> None:
         torch.accelerator.synchronize(device)
 
 
+def free_bytes_on(device: torch.device, wanted: int) -> int:
+    """What the allocator keeps for later is given back first, if `wanted` bytes are not free without it."""
+
+    def free() -> int:
+        has_own_memory = device.type in ("cuda", "xpu")
+        return int(torch.get_device_module(device).mem_get_info(device)[0]) if has_own_memory else free_bytes()
+
+    if wanted > free():
+        release_cached() if device.type == "cpu" else torch.get_device_module(device).empty_cache()
+    return free()
+
+
 @contextmanager
 def using_threads(count: int) -> Iterator[None]:
     before = torch.get_num_threads()
@@ -98,26 +113,16 @@ def using_threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def capture_graph(work: Callable[[], None], *, warm_up: Callable[[], None]) -> Callable[[], None]:
+def capture_graph(work: Callable[[], None]) -> Callable[[], None]:
     """Record `work` as a CUDA graph without running it, and give the function that replays it.
 
-    A graph knows only addresses: the caller must keep the tensors that `work` uses alive.
+    The current stream must be one of its own, on which `work` has run before: cuBLAS has one workspace for each stream.
+    A graph knows only addresses, so the caller must keep the tensors that `work` uses alive.
     """
-    stream = _capture_stream(torch.cuda.current_device())
-    stream.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(stream):
-        warm_up()
-    torch.cuda.current_stream().wait_stream(stream)
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph, stream=stream):
+    with torch.cuda.graph(graph, stream=torch.cuda.current_stream()):
         work()
     return graph.replay
-
-
-@cache
-def _capture_stream(index: int) -> torch.cuda.Stream:
-    """One for all captures: cuBLAS keeps a workspace for each stream that it has seen, for good."""
-    return torch.cuda.Stream(index)
 
 
 def _cpu_name() -> str:

@@ -18,6 +18,10 @@ class TrainingError(RuntimeError):
     """Training or exporting could not go on. The message names the cause."""
 
 
+class OutOfMemoryError(TrainingError):
+    """With more free memory, the same work could succeed."""
+
+
 @contextmanager
 def out_of_memory_as_training_error() -> Iterator[None]:
     """A network can be at fault in two ways: this, and diverging, which is a `TrainingError` already.
@@ -33,5 +37,5 @@ def out_of_memory_as_training_error() -> Iterator[None]:
         # PyTorch has a class for it only in some allocators. The others, and ONNX Runtime, say it in words.
         if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError" or _OUT_OF_MEMORY.search(text):
             error.__traceback__ = None  # Its frames hold the tensors, and the next network needs that memory.
-            raise TrainingError(f"out of memory: {text}".removesuffix(": ")) from error
+            raise OutOfMemoryError(f"out of memory: {text}".removesuffix(": ")) from error
         raise

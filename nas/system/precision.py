@@ -17,6 +17,12 @@ def plain_float32() -> Iterator[None]:
         yield
 
 
+def tf32_product(left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
+    """On CUDA's tensor cores, which keep 10 bits of each factor's mantissa, and sum in float32."""
+    with _switched("tf32", _backends.cuda.matmul):
+        return left @ right
+
+
 @contextmanager
 def readable_allow_tf32() -> Iterator[None]:
     """For `torch.export`. It reads `allow_tf32`, which raises unless cuDNN's `fp32_precision` switches agree."""

@@ -52,7 +52,10 @@ class Batches:
         """Make `load` give this step's batch."""
         epoch, position = divmod(step, self.steps_per_epoch)
         if epoch != self._epoch:
-            self._epoch, self._table = epoch, torch.from_numpy(self._draw(epoch)).to(self._chosen.device)
+            table, is_cuda = torch.from_numpy(self._draw(epoch)), self._chosen.is_cuda
+            # A copy from memory that is not pinned would make the host wait, and so stall every other training.
+            self._table = (table.pin_memory() if is_cuda else table).to(self._chosen.device, non_blocking=is_cuda)
+            self._epoch = epoch
         self._chosen.copy_(self._table[:, position])
 
     def load(self) -> tuple[Tensor, Tensor]:

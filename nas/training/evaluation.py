@@ -41,3 +41,5 @@ class Outcome(Value):
     train_seconds: float = 0
     curve: tuple[float, ...] = ()
     device: str = ""
+    fast_paths: tuple[str, ...] = ()
+    """What the training used in place of PyTorch's plain way."""

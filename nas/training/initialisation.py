@@ -155,6 +155,9 @@ def _calibrate(model: Classifier, images: Tensor) -> None:
     )
     plain = (module for module in convolutions if module.bias is not None)
     if hooks := [module.register_forward_hook(standardise) for module in plain]:
+        for module in model.modules():  # Dropout would make the start depend on what had drawn random numbers before.
+            module.training = not isinstance(module, nn.Dropout)
         model(images)
+        model.train()
     for hook in hooks:
         hook.remove()

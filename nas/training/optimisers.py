@@ -5,7 +5,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from nas.training.muon import Muon
+from nas.training.muon import Muon, quickest_product
 from nas.training.recipes import Recipe
 
 
@@ -23,6 +23,8 @@ class Optimisers:
         self._peak_rates = torch.tensor([recipe.rate, recipe.adam_rate], device=device)
         self._rates = self._peak_rates.clone()
         self.parts = _optimisers([each for each in model.parameters() if each.requires_grad], recipe, device)
+        is_reduced = recipe.optimiser == "muon" and quickest_product(device) is not torch.matmul
+        self.fast_paths = ("TF32 in Muon",) * is_reduced
         for part, rate in zip(self.parts, self._rates, strict=False):
             for group in part.param_groups:
                 group["lr"] = rate
@@ -52,7 +54,7 @@ def _optimisers(parameters: list[nn.Parameter], recipe: Recipe, device: torch.de
             convolutions = [parameter for parameter in parameters if parameter.ndim == 4]
             others = [parameter for parameter in parameters if parameter.ndim != 4]
             return [
-                Muon(convolutions, momentum=momentum, weight_decay=decay),
+                Muon(convolutions, momentum=momentum, weight_decay=decay, product=quickest_product(device)),
                 adam([{"params": others}], betas=(0.9, 0.99)),
             ]
         case "adam":

@@ -1,4 +1,4 @@
-"""The one runner of evaluations."""
+"""Beginning evaluations on a device, and ending them with a score."""
 
 import time
 from collections.abc import Callable
@@ -10,15 +10,15 @@ import torch
 
 from nas.models.classifier import Classifier
 from nas.system.device_lock import sharing_device
-from nas.system.devices import describe_device, synchronise
+from nas.system.devices import describe_device
 from nas.system.errors import TrainingError, out_of_memory_as_training_error
-from nas.system.progress import Progress
 from nas.training.batches import DeviceImages
 from nas.training.evaluation import Evaluation, Outcome
 from nas.training.scoring import score
 from nas.training.trainer import Trainer
+from search_spaces.errors import InputError
 
-_SLICE_SECONDS = 0.5
+AT_ONCE_ON_CUDA, MAX_AT_ONCE = 8, 16
 _PROBE_BYTES = 2**30
 _SCORING_SHARE = 0.3
 """About what scoring an image costs, beside training on it."""
@@ -36,51 +36,40 @@ class Evaluated(NamedTuple):
     """None after a failure."""
 
 
+class Training(Protocol):
+    """An evaluation under way. Only `end_slice` and `finish` wait for the device."""
+
+    @property
+    def steps_left(self) -> int: ...
+
+    def offer_step(self) -> bool:
+        """Queue a step, unless the device has enough of them in hand."""
+
+    def end_slice(self, seconds: float) -> None:
+        """`seconds` are this training's share of the slice."""
+
+    def save_if_due(self) -> None: ...
+
+    def finish(self, between_batches: Callable[[], object]) -> Evaluated: ...
+
+
 class Runner:
     """Evaluations on one device, which share their images there."""
 
-    def __init__(self, device: torch.device) -> None:
+    def __init__(self, device: torch.device, at_once: int | None = None) -> None:
+        if at_once is not None and not 1 <= at_once <= MAX_AT_ONCE:
+            raise InputError(f"--at-once must be 1 to {MAX_AT_ONCE}, not {at_once}.")
         self.device, self._images = device, DeviceImages(device)
+        self.at_once = at_once or (AT_ONCE_ON_CUDA if device.type == "cuda" else 1)
 
-    def start(self, evaluation: Evaluation) -> "SlicedTraining":
-        return SlicedTraining(Trainer(evaluation, self._images))
+    def trainer(self, evaluation: Evaluation, slot: int = 0) -> Trainer:
+        return Trainer(evaluation, self._images, slot)
 
-    def run(
-        self,
-        evaluation: Evaluation,
-        task: str,
-        progress: Progress,
-        between_slices: Callable[[], None] = lambda: None,
-        checkpoints: Checkpoints | None = None,
-    ) -> Evaluated:
-        """Running out of memory and diverging are failures, and any other error passes through."""
-        try:
-            with out_of_memory_as_training_error():
-                return self.train_and_score(evaluation, task, progress, between_slices, checkpoints)
-        except TrainingError as error:
-            return Evaluated(Outcome(failure=str(error)))
-
-    def train_and_score(
-        self,
-        evaluation: Evaluation,
-        task: str,
-        progress: Progress,
-        between_slices: Callable[[], None],
-        checkpoints: Checkpoints | None,
-    ) -> Evaluated:
-        with sharing_device(self.device) as pause_for_timing:
-            trainer = (training := self.start(evaluation)).trainer
-            if checkpoints:
-                checkpoints.resume(trainer)
-            while trainer.done < evaluation.steps:
-                training.start_slice()
-                training.end_slice()
-                progress.advance(task, trainer.done, evaluation.steps)
-                if checkpoints:
-                    checkpoints.save_if_due(trainer)
-                between_slices()
-                pause_for_timing()
-            return training.finish(pause_for_timing)
+    def start(self, evaluation: Evaluation, slot: int, checkpoints: Checkpoints | None) -> Training:
+        trainer = self.trainer(evaluation, slot)
+        if checkpoints:
+            checkpoints.resume(trainer)
+        return _SlicedTraining(trainer, checkpoints)
 
     def estimate_seconds(self, evaluation: Evaluation) -> float:
         """From a few steps that are then thrown away. For a network that fails it is 0: its training will say why."""
@@ -89,48 +78,48 @@ class Runner:
             batch = min(batch, max(2, _PROBE_BYTES // evaluation.model.costs.activation_bytes))
         probe, times = replace(evaluation, recipe=recipe.model_copy(update={"batch": batch})), list[float]()
         with sharing_device(self.device), suppress(TrainingError), out_of_memory_as_training_error():
-            trainer = Trainer(probe, self._images)
+            trainer = self.trainer(probe)
             while trainer.done < min(evaluation.steps, probe.steps, 6 if is_cpu else 12) and sum(times) < 5:
                 start = time.perf_counter()
                 trainer.step()
-                synchronise(self.device)
+                trainer.stream.wait()
                 times.append(time.perf_counter() - start)
         # The quickest step, as the first few also pay for memory that is new to the process.
         images = evaluation.steps * recipe.batch + _SCORING_SHARE * len(evaluation.split.scored)
         return min(times, default=0) / batch * images
 
 
-class SlicedTraining:
-    """Only `end_slice` waits for the device, and not once `is_ready`. So one thread can drive several in turn."""
-
-    def __init__(self, trainer: Trainer) -> None:
-        self.trainer, self._started = trainer, 0.0
-        self._end = None if trainer.device.type == "cpu" else torch.Event(trainer.device)
+class _SlicedTraining:
+    def __init__(self, trainer: Trainer, checkpoints: Checkpoints | None) -> None:
+        self._trainer, self._checkpoints = trainer, checkpoints
 
     @property
-    def is_ready(self) -> bool:
-        return self._end is None or self._end.query()
+    def steps_left(self) -> int:
+        return self._trainer.evaluation.steps - self._trainer.done
 
-    def start_slice(self) -> None:
-        trainer, steps, self._started = self.trainer, self.trainer.evaluation.steps, time.perf_counter()
-        trainer.step()
-        while trainer.done < steps and time.perf_counter() - self._started < _SLICE_SECONDS:
-            trainer.step()
-        if self._end is not None:
-            self._end.record()
+    def offer_step(self) -> bool:
+        if has_room := self._trainer.stream.has_room:
+            self._trainer.step()
+        return has_room
 
-    def end_slice(self) -> None:
-        trainer = self.trainer
+    def end_slice(self, seconds: float) -> None:
+        trainer = self._trainer
+        trainer.stream.wait()
         if not trainer.losses[trainer.done - 1].isfinite():
             raise TrainingError(f"diverged: the loss was not finite by step {trainer.done}")
-        trainer.seconds += time.perf_counter() - self._started
+        trainer.seconds += seconds
 
-    def finish(self, between_batches: Callable[[], object] = lambda: None) -> Evaluated:
-        trainer, split = self.trainer, self.trainer.evaluation.split
+    def save_if_due(self) -> None:
+        if self._checkpoints:
+            self._checkpoints.save_if_due(self._trainer)
+
+    def finish(self, between_batches: Callable[[], object]) -> Evaluated:
+        trainer, split = self._trainer, self._trainer.evaluation.split
         outcome = Outcome(
             score=score(classifier := trainer.finish(), split.scored, split.info.balanced, between_batches),
             train_seconds=round(trainer.seconds, 3),
             curve=trainer.curve(),
             device=describe_device(trainer.device),
+            fast_paths=trainer.fast_paths,
         )
         return Evaluated(outcome, classifier)

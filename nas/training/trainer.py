@@ -12,6 +12,7 @@ from torch.optim.swa_utils import update_bn
 
 from nas.models.classifier import Classifier, move_to
 from nas.system.devices import activate, capture_graph, has_native_bfloat16
+from nas.system.streams import open_stream
 from nas.training.backends.cuda_graphs import Step, checked_replay
 from nas.training.backends.winograd import use_winograd
 from nas.training.batches import Batches, DeviceImages
@@ -25,52 +26,65 @@ _CURVE_POINTS = 40
 
 
 class Trainer:
-    def __init__(self, evaluation: Evaluation, held: DeviceImages) -> None:
+    """Its work on the device goes to `stream`. Wait for that before reading a tensor."""
+
+    def __init__(self, evaluation: Evaluation, held: DeviceImages, slot: int = 0) -> None:
         activate(device := held.device)
-        self.evaluation, self.device = evaluation, device
+        self.evaluation, self.device, self.stream = evaluation, device, open_stream(device, slot)
         self.done, self.seconds = 0, 0.0
         self.bfloat16 = has_native_bfloat16(device)
-        self.model = _initial_model(evaluation, device, winograd=device.type == "cpu" and not self.bfloat16)
-        self.losses = torch.zeros(evaluation.steps, device=device)
-        self._loss = torch.zeros((), device=device)
         recipe, images, info = evaluation.recipe, evaluation.split.training, evaluation.split.info
         plan, self._supervision = evaluation.model.plan, None
-        if recipe.deep_supervision and plan and len(plan.blocks) > 1:
-            self._supervision = DeepSupervision(self.model.network, plan).to(device)
-        self._trained = nn.ModuleDict(
-            {"model": self.model} | ({"supervision": self._supervision} if self._supervision else {})
-        )
-        self._optimisers = Optimisers(self._trained, recipe, device)
-        self._batches = Batches(
-            images, recipe, seed=evaluation.seed, flips=info.flips, balanced=info.balanced, held=held
-        )
+        with self.stream.current():
+            self.model = _initial_model(evaluation, device)
+            self.fast_paths = ("bfloat16",) * self.bfloat16 + self._speed_up_network()
+            self.losses = torch.zeros(evaluation.steps, device=device)
+            self._loss = torch.zeros((), device=device)
+            if recipe.deep_supervision and plan and len(plan.blocks) > 1:
+                self._supervision = DeepSupervision(self.model.network, plan).to(device)
+            self._trained = nn.ModuleDict(
+                {"model": self.model} | ({"supervision": self._supervision} if self._supervision else {})
+            )
+            self._optimisers = Optimisers(self._trained, recipe, device)
+            self.fast_paths += self._optimisers.fast_paths
+            self._batches = Batches(
+                images, recipe, seed=evaluation.seed, flips=info.flips, balanced=info.balanced, held=held
+            )
         self._replay: Step | None = None
         self._draws_at_random = recipe.draws_at_random or plan is None
-        # Dropout draws other numbers in a replay, so such a step could not be checked.
-        self._capture_at = _EAGER_STEPS if device.type == "cuda" and not self._draws_at_random else -1
-
-    @property
-    def is_graphed(self) -> bool:
-        return self._replay is not None
+        self._capture_at = _EAGER_STEPS if device.type == "cuda" and not evaluation.model.is_own_code else -1
 
     def step(self) -> None:
         if self.done == self._capture_at:
             self._capture()
-        self._prepare(self.done)
-        (self._replay or self._update)()
-        self.losses[self.done] = self._loss
+        with self.stream.current():
+            self._prepare(self.done)
+            (self._replay or self._update)()
+            self.losses[self.done] = self._loss
+        self.stream.mark_step()
         self.done += 1
 
     @torch.no_grad()
     def finish(self) -> Classifier:
         """The trained model. BatchNorm's running statistics lag behind the weights, most of all in a short run."""
+        self.stream.wait()
+        self._replay = None  # Scoring can use the memory of the graph and the gradients.
+        self._trained.zero_grad()
         if self._supervision:
             self._supervision.detach_from_network()
         if self.evaluation.recipe.stochastic_depth and (plan := self.evaluation.model.plan):
             set_stochastic_depth(self.model.network, plan, 0)
         if images := self.evaluation.recipe.fresh_statistics:
-            update_bn(self._first_batches(math.ceil(images / self.evaluation.recipe.batch)), self.model)
+            with self.stream.current():
+                update_bn(self._first_batches(math.ceil(images / self.evaluation.recipe.batch)), self.model)
+        self.stream.wait()
         return self.model.eval()
+
+    def _speed_up_network(self) -> tuple[str, ...]:
+        plan, recipe = self.evaluation.model.plan, self.evaluation.recipe
+        if plan and self.device.type == "cpu" and not self.bfloat16 and not recipe.stochastic_depth:
+            use_winograd(self.model.network, plan, recipe.batch)
+        return ()
 
     def _first_batches(self, count: int) -> Iterator[Tensor]:
         for step in range(min(count, self.done, self._batches.steps_per_epoch)):
@@ -79,17 +93,20 @@ class Trainer:
 
     def curve(self) -> tuple[float, ...]:
         """The mean training loss of each stretch of the run."""
+        self.stream.wait()
         stretches = self.losses[: self.done].cpu().tensor_split(min(self.done, _CURVE_POINTS))
         return tuple(round(float(stretch.mean()), 3) for stretch in stretches)
 
     def checkpoint(self) -> dict[str, Tensor]:
+        self.stream.wait()
         return self._state() | {"progress": torch.tensor([self.done, self.seconds], dtype=torch.float64)}
 
     def restore(self, checkpoint: Mapping[str, Tensor]) -> None:
-        self._update()  # Optimisers make their state in their first step.
-        with torch.no_grad():
-            for name, tensor in self._state().items():
-                tensor.copy_(checkpoint[name])
+        with self.stream.current():
+            self._update()  # Optimisers make their state in their first step.
+            with torch.no_grad():
+                for name, tensor in self._state().items():
+                    tensor.copy_(checkpoint[name])
         done, self.seconds = checkpoint["progress"].tolist()
         self.done = int(done)
         if self._capture_at >= 0:
@@ -118,21 +135,19 @@ class Trainer:
 
     def _capture(self) -> None:
         state, weights = list(self._state().values()), list(self.model.parameters())
-        self._optimisers.scale_rates(0)
-        self._replay = checked_replay(
-            self._update,
-            lambda step: capture_graph(step, warm_up=step),
-            state,
-            weights,
-            lambda: self._prepare(self.done),
-        )
-        if not self._replay:
+        with self.stream.current():
+            self._optimisers.scale_rates(0)
+            self._replay = checked_replay(self._update, capture_graph, state, weights, lambda: self._prepare(self.done))
+        if self._replay:
+            self.fast_paths += ("CUDA graph",)
+        else:
+            self.stream.forget_capture()
             warnings.warn(
                 "The step could not be captured as a CUDA graph that matches it, so it runs eagerly.", stacklevel=1
             )
 
 
-def _initial_model(evaluation: Evaluation, device: torch.device, *, winograd: bool) -> Classifier:
+def _initial_model(evaluation: Evaluation, device: torch.device) -> Classifier:
     model, recipe, split = evaluation.model, evaluation.recipe, evaluation.split
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(evaluation.seed)
@@ -141,6 +156,4 @@ def _initial_model(evaluation: Evaluation, device: torch.device, *, winograd: bo
     initialise(classifier, model.plan, recipe, split.training.pixels, evaluation.seed)
     if model.plan and recipe.stochastic_depth:
         set_stochastic_depth(classifier.network, model.plan, recipe.stochastic_depth)
-    elif winograd and model.plan:
-        use_winograd(classifier.network, model.plan, recipe.batch)
     return classifier

@@ -25,7 +25,7 @@ class Lease(BaseModel):
     cores: int = 0
     """A bit for each core that the worker may run on."""
     expires: float
-    job: str | None = None
+    jobs: list[str] = []
 
 
 class LeaseTable(BaseModel):
@@ -35,7 +35,7 @@ class LeaseTable(BaseModel):
 
     @property
     def busy(self) -> set[str]:
-        return {lease.job for lease in self.leases.values() if lease.job}
+        return {job for lease in self.leases.values() for job in lease.jobs}
 
 
 class Leaseholder:
@@ -74,8 +74,8 @@ class Leaseholder:
             for token, lease in list(table.leases.items()):
                 if token != self._token and (_has_died(token) or lease.expires < now):
                     del table.leases[token]
-                    if lease.job:
-                        table.deaths[lease.job] = table.deaths.get(lease.job, 0) + 1
+                    for job in lease.jobs:
+                        table.deaths[job] = table.deaths.get(job, 0) + 1
             self.neighbours = sum(
                 lease.place == self._place and bool(lease.cores & self._cores) for lease in table.leases.values()
             )

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import product
 from statistics import mean
@@ -23,6 +23,8 @@ MAX_DEATHS = 4
 _NEAR_FRONT = 0.9
 _SHARE_FOR_TRIALS = 0.5
 """Of a limited time, at least, goes to trials and their promotions."""
+_SHARE_AT_ONCE = 1 / 6
+"""A worker with a job in hand begins no trial once so many are running: the sampler needs results to learn from."""
 _GIVEN_UP = Outcome(failure=f"its process died {MAX_DEATHS} times while training it, perhaps out of memory")
 
 
@@ -81,19 +83,33 @@ class Schedule:
         self.ended_early: str | None = None
         """Why no more trials are begun, though the study has fewer than were asked for."""
         self.timing_failed = False
+        self._expected: dict[str, float] = {}
+        """The seconds of each job in hand. They share a device, so together they take the sum."""
 
-    def claim(self, table: LeaseTable, lease: Lease) -> Job | bool:
-        """Take a job. Without one, say whether others are still at work. Needs the study's lock."""
-        lease.job = None
+    def claim(self, table: LeaseTable, lease: Lease, in_hand: Collection[str] = ()) -> Job | bool:
+        """Take a job beside those `in_hand`. Without one, say whether any are under way. Needs the study's lock."""
+        lease.jobs = [name for name in lease.jobs if name in in_hand]
+        self._expected = {name: self._expected[name] for name in lease.jobs}
+        if any(_is_suspect(table, name) for name in lease.jobs):
+            return True
         job = self._promotion(table) or self._trial(table) or self._promotion(table) or self._closing(table)
         if job is None:
             return bool(table.busy) and self._seconds_left > 0
-        lease.job = job.name
+        if lease.jobs and (isinstance(job, TimingJob) or _is_suspect(table, job.name)):
+            return True
+        lease.jobs.append(job.name)
+        self._expected[job.name] = self._seconds_of(job)
         return job
+
+    def _seconds_of(self, job: Job) -> float:
+        if self._invocation.seconds == math.inf:
+            return 0
+        study = self._storage.read()
+        return _seconds(study, job.point, job.record.rung) if isinstance(job, RepeatJob) else _trial_seconds(study)
 
     @property
     def _seconds_left(self) -> float:
-        return self._invocation.started + self._invocation.seconds - time.time()
+        return self._invocation.started + self._invocation.seconds - time.time() - sum(self._expected.values())
 
     def _trial(self, table: LeaseTable) -> TrialJob | None:
         study = self._storage.read()
@@ -104,6 +120,9 @@ class Schedule:
                 self._storage.end_trial(job.trial.number, "failed", _GIVEN_UP)
         trial = next((trial for trial in study.trials if trial.path in self._invocation.retry), None)
         if trial is None and len(study.trials) >= self._invocation.trials:
+            return None
+        running = sum(name.startswith("trial") for name in table.busy)
+        if self._expected and running >= _SHARE_AT_ONCE * self._invocation.trials:
             return None
         if not self.ended_early and study.trials and self._is_time_to_close(study, len(table.leases)):
             self.ended_early = "The time is up."
@@ -130,7 +149,7 @@ class Schedule:
         running = {(key, int(rung)) for _, key, rung, _ in parts}
         if (filled := self._filled(study)) >= 1 and untimed(study, self._setup) and not self._has_given_up(table):
             return None  # The last promotions wait for the timings that a busy machine has put off.
-        return self._first_possible(study, table, self._promotions_due(study, running, filled))
+        return self._first_possible(table, self._promotions_due(study, running, filled))
 
     def _has_given_up(self, table: LeaseTable) -> bool:
         return self.timing_failed or table.deaths.get(TimingJob(self._setup).name, 0) >= MAX_DEATHS
@@ -141,13 +160,13 @@ class Schedule:
         study = self._storage.read()
         if not self._has_given_up(table) and (untimed(study, self._setup) or closing_round(study, self._setup)):
             return TimingJob(self._setup)
-        return self._first_possible(study, table, self._confirmations_due(study))
+        return self._first_possible(table, self._confirmations_due(study))
 
-    def _first_possible(self, study: Study, table: LeaseTable, jobs: Iterator[RepeatJob]) -> RepeatJob | None:
+    def _first_possible(self, table: LeaseTable, jobs: Iterator[RepeatJob]) -> RepeatJob | None:
         for job in jobs:
             if table.deaths.get(job.name, 0) >= MAX_DEATHS:
                 self._storage.append(job.ended(_GIVEN_UP))
-            elif job.name not in table.busy and _seconds(study, job.point, job.record.rung) < self._seconds_left:
+            elif job.name not in table.busy and self._seconds_of(job) < self._seconds_left:
                 return job
         return None
 
@@ -183,11 +202,10 @@ class Schedule:
         """Keeps time for the last promotions and the confirmation."""
         if self._invocation.seconds == math.inf:
             return False
-        recent = [_seconds(study, point, 0) for point in study.points_at(0) if point.error is not None][-5:]
         top = len(study.settings.ladder) - 1
         jobs = (*self._promotions_due(study, set(), 1), *self._confirmations_due(study))
         closing = sum(_seconds(study, job.point, top) for job in jobs) / workers
-        return self._seconds_left < mean(recent or [0]) + min(
+        return self._seconds_left < _trial_seconds(study) + min(
             closing, (1 - _SHARE_FOR_TRIALS) * self._invocation.seconds
         )
 
@@ -223,6 +241,16 @@ def closing_round(study: Study, setup: Setup) -> list[Point]:
         point for point, row in zip(eligible, optimistic, strict=True) if not (values[on_front] <= row).all(1).any()
     )
     return members + [point for point in near if point not in members]
+
+
+def _is_suspect(table: LeaseTable, job: str) -> bool:
+    """A death counts against all the jobs in hand. So a job with several runs alone, and takes no other with it."""
+    return table.deaths.get(job, 0) >= MAX_DEATHS // 2
+
+
+def _trial_seconds(study: Study) -> float:
+    recent = [_seconds(study, point, 0) for point in study.points_at(0) if point.error is not None][-5:]
+    return mean(recent or [0])
 
 
 def _seconds(study: Study, point: Point, rung: int) -> float:

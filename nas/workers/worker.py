@@ -17,16 +17,17 @@ from nas.storage.studies.records import ConfirmationRecord, State
 from nas.storage.studies.store import StudyStore
 from nas.system.device_lock import sharing_cpu
 from nas.system.devices import using_threads
-from nas.system.errors import TrainingError, out_of_memory_as_training_error
+from nas.system.errors import OutOfMemoryError, TrainingError, out_of_memory_as_training_error
 from nas.system.progress import SILENT, Progress
 from nas.timing.disturbance import DisturbedError
 from nas.timing.timer import Timer
-from nas.training.evaluation import Outcome
-from nas.training.runner import Runner
+from nas.training.evaluation import Evaluation, Outcome
+from nas.training.runner import Evaluated, Runner
+from nas.training.training_queue import TrainingQueue
 from nas.workers.leases import Lease, Leaseholder, LeaseTable
 from nas.workers.schedule import Invocation, Job, RepeatJob, Schedule, TimingJob, TrialJob
 from nas.workers.timings import complete_timings
-from nas.workers.trial_data import HeldBack, TrialData
+from nas.workers.trial_data import TrialData
 from search_spaces.outside import Network
 
 MAX_FAILURES = 5
@@ -46,11 +47,12 @@ class Worker:
         invocation: Invocation,
         progress: Progress,
     ) -> None:
-        self._storage, self._data, self._runner, self._timer = storage, data, runner, timer
+        self._storage, self._data, self._timer = storage, data, timer
         self._invocation, self._progress = invocation, progress
         self._settings = storage.read().settings
         self._holder = Leaseholder(storage, str(runner.device))
         self._schedule = Schedule(storage, Proposer(self._settings), timer.setup, invocation)
+        self._queue, self._in_hand = TrainingQueue(runner, progress, self._share_cores), set[str]()
         self._cores = torch.get_num_threads()
         self._failures = self._rejections = 0
         self._put_off: dict[str, Network] = {}
@@ -63,14 +65,19 @@ class Worker:
             for pin in self._settings.pins if self._settings.limits.latency else ():  # Those over it train last.
                 with suppress(TrainingError), out_of_memory_as_training_error():
                     self._latency(pin.key, pin)
-            while job := self._claim():
+            while (job := self._queue.has_room and self._claim()) or self._in_hand:
                 match job:
+                    case TrialJob() | RepeatJob() if job.name in self._in_hand:
+                        pass  # Its lease had run out, and no one else took it.
                     case TrialJob():
-                        self._run_trial(job)
+                        self._begin_trial(job)
                     case TimingJob():
                         self._schedule.timing_failed = not complete_timings(self._storage, self._timer, self._progress)
                     case RepeatJob():
-                        self._repeat(job)
+                        self._begin_repeat(job)
+                    case _ if self._in_hand:
+                        with using_threads(self._threads()):
+                            self._queue.advance()
                     case _:
                         time.sleep(_WAIT_SECONDS)
         return self._schedule.ended_early
@@ -78,14 +85,15 @@ class Worker:
     def _claim(self) -> Job | bool:
         self._catch_up_on_timings()
         with sharing_cpu():  # This is where the sampler works.
-            return self._holder.edit(self._schedule.claim)
+            return self._holder.edit(partial(self._schedule.claim, in_hand=self._in_hand))
 
-    def _run_trial(self, job: TrialJob) -> None:
+    def _begin_trial(self, job: TrialJob) -> None:
         trial = job.trial
         try:
-            with out_of_memory_as_training_error():
-                latency = self._latency(trial.candidate.key, trial.candidate.architecture)
-        except TrainingError as error:
+            latency = self._queue.with_memory_for(
+                lambda: self._latency(trial.candidate.key, trial.candidate.architecture)
+            )
+        except OutOfMemoryError as error:
             return self._end_trial(job, "failed", Outcome(failure=f"while timing: {error}"))
         limit = self._settings.limits.latency
         if (
@@ -95,8 +103,12 @@ class Worker:
             and trial.candidate.key not in {pin.key for pin in self._settings.pins}
         ):
             return self._end_trial(job, "rejected", Outcome(failure=f"{latency:g} ms is over --max-latency"))
-        outcome = self._train(trial.candidate.architecture, self._settings.seed, "select", 0)
-        return self._end_trial(job, "complete" if outcome.score else "failed", outcome)
+        return self._train(
+            job,
+            self._data.evaluation(trial.candidate.architecture, self._settings.seed, "select"),
+            f"Training {trial.candidate.architecture.name}",
+            lambda outcome: self._end_trial(job, "complete" if outcome.score else "failed", outcome),
+        )
 
     def _latency(self, key: str, architecture: Network) -> float | None:
         """None if the machine is busy. The timing is then put off, and nothing waits for it."""
@@ -141,16 +153,23 @@ class Worker:
         self._show(trial.candidate.key)
         self._count_failures(outcome)
 
-    def _repeat(self, job: RepeatJob) -> None:
+    def _begin_repeat(self, job: RepeatJob) -> None:
+        network, record = job.point.architecture, job.record
+        if isinstance(record, ConfirmationRecord):
+            evaluation = self._data.evaluation(network, record.seed, "confirm", record.rung)
+            label = f"Confirming {network.name}, seed {record.seed}"
+        else:
+            evaluation = self._data.evaluation(network, self._settings.seed, "select", record.rung)
+            label = f"Training {network.name}"
+        self._train(job, evaluation, label, partial(self._end_repeat, job))
+
+    def _end_repeat(self, job: RepeatJob, outcome: Outcome) -> None:
         point, record = job.point, job.record
-        is_confirming = isinstance(record, ConfirmationRecord)
-        seed = record.seed if isinstance(record, ConfirmationRecord) else self._settings.seed
-        outcome = self._train(point.architecture, seed, "confirm" if is_confirming else "select", record.rung)
         if not self._deliver(job, partial(self._storage.append, job.ended(outcome))):
             return
-        if is_confirming:
+        if isinstance(record, ConfirmationRecord):
             result = f"{outcome.score.error:.2f}% error" if outcome.score else f"failed: {outcome.failure}"
-            self._progress.say(f"Confirming {point.label} with seed {seed}: {result}")
+            self._progress.say(f"Confirming {point.label} with seed {record.seed}: {result}")
         else:
             self._show(point.key, record.rung)
         self._count_failures(outcome)
@@ -160,11 +179,13 @@ class Worker:
         if self._failures >= MAX_FAILURES:
             raise TrainingError(f"{MAX_FAILURES} trainings in a row failed. The last: {outcome.failure}")
 
-    def _train(self, architecture: Network, seed: int, held_back: HeldBack, rung: int) -> Outcome:
-        evaluation = self._data.evaluation(architecture, seed, held_back, rung)
-        task = f"{'Training' if held_back == 'select' else 'Confirming'} {architecture.name}"
-        with using_threads(self._threads()):
-            return self._runner.run(evaluation, task, self._progress, self._share_cores).outcome
+    def _train(self, job: Job, evaluation: Evaluation, label: str, end: Callable[[Outcome], None]) -> None:
+        def on_end(evaluated: Evaluated) -> None:
+            self._in_hand.remove(job.name)
+            end(evaluated.outcome)
+
+        self._in_hand.add(job.name)
+        self._queue.submit(evaluation, label, on_end)
 
     def _threads(self) -> int:
         return max(1, self._cores // max(self._invocation.workers, self._holder.neighbours))
@@ -175,9 +196,9 @@ class Worker:
 
     def _deliver(self, job: Job, store: Callable[[], None]) -> bool:
         def if_still_held(_: LeaseTable, lease: Lease) -> bool:
-            if lease.job == job.name:
+            if job.name in lease.jobs:
                 store()
-            return lease.job == job.name
+            return job.name in lease.jobs
 
         if not (held := self._holder.edit(if_still_held)):
             self._progress.say(f"Dropping the result of {job.name}: its lease ran out.")

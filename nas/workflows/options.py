@@ -81,6 +81,9 @@ class TrainingRequest:
         bool | None, Help("Train on mirror images too. By default only CIFAR does.", _DATA, flag="--flips/--no-flips")
     ] = None
     device: Device = None
+    at_once: Annotated[
+        int | None, Help("Trainings at once in a process: up to 8 on a CUDA GPU, and else 1.", _MACHINE, "N")
+    ] = None
     runtime: Runtime = None
     latency_device: Annotated[str | None, Help("Where torch is timed. By default where training runs.", _MACHINE)] = (
         None

@@ -116,7 +116,7 @@ def test_confirming_after_a_search_limited_by_time_starts_no_more_trials():
 
 def test_a_failed_pin_is_tried_again_on_resume(cli, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(Runner, "train_and_score", lambda *_: (_ for _ in ()).throw(MemoryError()))
+        patch.setattr(Runner, "start", lambda *_: (_ for _ in ()).throw(MemoryError()))
         status, output = cli("search", *TINY_FLAGS, "--trials", 2)
     assert status == 1
     assert "out of memory" in output

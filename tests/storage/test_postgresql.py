@@ -240,7 +240,7 @@ def test_a_suspended_worker_loses_the_lock_and_does_not_write_over_the_others_le
         def suspended(board, _):
             seen.append(board.busy)
             if len(seen) == 1:
-                Leaseholder(second, "cpu").edit(lambda _, lease: setattr(lease, "job", "trial/7"))
+                Leaseholder(second, "cpu").edit(lambda _, lease: lease.jobs.append("trial/7"))
 
         Leaseholder(first, "cpu").edit(suspended)
     assert seen == [set(), {"trial/7"}]

@@ -7,11 +7,11 @@ import pytest
 
 import nas
 from nas.models import folding
-from nas.system import memory
+from nas.system import devices, memory
 from nas.system.progress import Progress
 from nas.timing import fitting
 from nas.timing.footprint import Footprint, bytes_needed
-from nas.timing.runtimes import eager_torch, onnx_runtime
+from nas.timing.runtimes import onnx_runtime
 from nas.timing.runtimes.eager_torch import TorchRuntime
 from nas.timing.timer import Timer
 from search_spaces.errors import InputError
@@ -50,7 +50,7 @@ def group(folder, limit, used=0, cached=0):
 
 
 def leave_free(monkeypatch, count):
-    for runtime in (eager_torch, onnx_runtime):
+    for runtime in (devices, onnx_runtime):
         monkeypatch.setattr(runtime, "free_bytes", lambda: count)
 
 

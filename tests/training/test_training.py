@@ -1,28 +1,27 @@
 from dataclasses import replace
 from functools import partial
-from itertools import product
 
 import numpy as np
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from benchmarks.muon_precision import emulated_tf32
 from nas.data.images import Images
 from nas.models.classifier import logits_of, to_unit_range
 from nas.models.model import Model, PlannedModel, build
-from nas.system.errors import TrainingError
-from nas.system.progress import SILENT
 from nas.timing.runtimes.eager_torch import TorchRuntime
 from nas.timing.timer import Timer
 from nas.training.backends.cuda_graphs import checked_replay
 from nas.training.backends.winograd import WinogradBlock, use_winograd
 from nas.training.batches import Batches, DeviceImages
 from nas.training.evaluation import Evaluation, Split
-from nas.training.muon import orthogonalise
+from nas.training.muon import agrees_with_float32, orthogonalise
 from nas.training.optimisers import rate_factor
 from nas.training.recipes import RECIPES, named_recipe
-from nas.training.runner import Runner, SlicedTraining
+from nas.training.runner import Runner
 from nas.training.scoring import score
+from nas.training.training_queue import evaluate
 from search_spaces.architecture import Block
 from search_spaces.costs import Costs
 from search_spaces.plan import plan_network
@@ -47,15 +46,13 @@ def training_of(digits, recipe="fast", epochs=2, architecture=SMALL, seed=0):
 
 
 def trainer_of(evaluation, device=CPU):
-    return Runner(device).start(evaluation).trainer
+    return Runner(device).trainer(evaluation)
 
 
 def error_after(digits, trainer):
-    training = SlicedTraining(trainer)
     while trainer.done < trainer.evaluation.steps:
-        training.start_slice()
-        training.end_slice()
-    return training.finish().outcome.score.error
+        trainer.step()
+    return score(trainer.finish(), trainer.evaluation.split.scored, balanced=False).error
 
 
 def wired(family, layer="conv-relu"):
@@ -156,6 +153,19 @@ def test_muon_keeps_the_directions_and_evens_out_their_lengths():
     assert not orthogonalise([torch.zeros(1, 4, 9)], torch.tensor(1.0))[0].any()
 
 
+@pytest.mark.parametrize("rank", [1, 3, 32])
+def test_tf32_hardly_moves_muons_step_even_for_a_gradient_of_low_rank(rank):
+    torch.manual_seed(rank)
+    stacks = [torch.randn(4, 32, rank) ** 3 @ torch.randn(4, rank, 576) ** 3]
+    (plain,), (rounded,) = (orthogonalise(stacks, torch.tensor(1.0), each) for each in (torch.matmul, emulated_tf32))
+    assert 0 < (rounded - plain).norm() < 0.15 * plain.norm()
+
+
+def test_a_quicker_product_is_trusted_only_if_it_agrees_with_float32():
+    assert agrees_with_float32(emulated_tf32, CPU)
+    assert not agrees_with_float32(lambda left, right: left.round() @ right, CPU)
+
+
 def test_scoring_sees_the_images_as_they_are(digits):
     trainer, select = trainer_of(training_of(digits, "densenet"), CPU), digits.search_splits().select
     trainer.step()
@@ -166,10 +176,10 @@ def test_scoring_sees_the_images_as_they_are(digits):
 
 def test_a_diverged_loss_is_an_error(digits):
     training = training_of(digits, "densenet")
-    with pytest.raises(TrainingError, match="diverged"):
-        error_after(
-            digits, trainer_of(replace(training, recipe=training.recipe.model_copy(update={"rate": 1e20})), CPU)
-        )
+    outcome, classifier = evaluate(
+        Runner(CPU), replace(training, recipe=training.recipe.model_copy(update={"rate": 1e20}))
+    )
+    assert outcome.failure.startswith("diverged: the loss") and classifier is None
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
@@ -258,20 +268,6 @@ def test_winograd_runs_only_the_blocks_that_gain_by_it(preset, expected):
     assert [isinstance(block, WinogradBlock) for block in network.children()][1:-1] == expected
 
 
-def test_one_thread_drives_several_evaluations_that_share_their_images(digits, monkeypatch):
-    monkeypatch.setattr("nas.training.runner._SLICE_SECONDS", 0)
-    first, runner = training_of(digits, epochs=0.3), Runner(CPU)
-    evaluations = [first, replace(first, seed=1, model=model_of(wired("dense"), digits.info.shape))]
-    trainings = list(map(runner.start, evaluations))
-    for _, training in product(range(first.steps), trainings):
-        training.start_slice()
-        assert training.is_ready
-        training.end_slice()
-    assert trainings[0].trainer._batches._pixels is trainings[1].trainer._batches._pixels
-    alone = [Runner(CPU).run(evaluation, "", SILENT).outcome.score for evaluation in evaluations]
-    assert [training.finish().outcome.score for training in trainings] == alone
-
-
 class Linear(Model):
     def __init__(self, shape):
         self.name, self.key, self.shape, self.num_classes = "linear", "linear", shape, 10
@@ -286,5 +282,5 @@ def test_any_model_trains_and_is_timed_on_images_of_any_shape(digits, model):
     evaluation, shape = training_of(digits, "long", epochs=5), Shape(1, 16, 12)
     info, *parts = vars(evaluation.split).values()
     split = Split(info, *(replace(part, pixels=part.pixels[:, :, 2:14, :1].copy()) for part in parts))
-    assert Runner(CPU).run(replace(evaluation, model=model(shape), split=split), "", SILENT).outcome.score.error < 30
+    assert evaluate(Runner(CPU), replace(evaluation, model=model(shape), split=split)).outcome.score.error < 30
     assert Timer(TorchRuntime(CPU), 1, shape).time(model(shape)).ms > 0

@@ -67,7 +67,7 @@ def test_a_timing_on_the_cpu_waits_for_its_own_job_only(monkeypatch, job, waits)
 @pytest.mark.parametrize(("host", "busy"), [("node1", set()), ("node2", {"trial/7"})])
 def test_a_free_lock_on_a_shared_disk_tells_only_its_own_host_of_a_death(storage, monkeypatch, host, busy):
     monkeypatch.setattr("socket.gethostname", lambda: "node1")
-    (first := Leaseholder(storage, "cpu")).edit(lambda _, lease: setattr(lease, "job", "trial/7"))
+    (first := Leaseholder(storage, "cpu")).edit(lambda _, lease: lease.jobs.append("trial/7"))
     leases._liveness_lock(first._token).touch()
     monkeypatch.setattr("socket.gethostname", lambda: host)
     assert Leaseholder(storage, "cpu").edit(lambda board, _: board.busy) == busy

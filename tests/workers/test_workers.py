@@ -38,8 +38,8 @@ from tests.studies import keys, read, run_stubbed
 class Scripted(StubRunner):
     """Calls `script` before each training, with the architecture's name. It may give an outcome of its own."""
 
-    def __init__(self, script):
-        super().__init__()
+    def __init__(self, script, at_once=1):
+        super().__init__(at_once=at_once)
         self.script = script
 
     def outcome(self, model, seed):
@@ -85,7 +85,7 @@ def test_an_outage_costs_no_live_worker_its_job(monkeypatch):
     with open_study("stub") as storage:
         first, second = Leaseholder(storage, "cpu"), Leaseholder(storage, "cpu")
         first.edit(lambda *_: None)
-        second.edit(lambda _, lease: setattr(lease, "job", "trial 7"))
+        second.edit(lambda _, lease: lease.jobs.append("trial 7"))
         monkeypatch.setattr(storage.database, "now", lambda: time.time() + 300)
         assert first.edit(lambda board, _: board.busy) == {"trial 7"}
 
@@ -124,7 +124,8 @@ def test_an_interrupted_trial_is_run_again_however_often():
     assert [trial.state for trial in study.attempts] == ["complete"] * 4
 
 
-def test_a_trial_that_keeps_killing_its_process_is_given_up(monkeypatch):
+@pytest.mark.parametrize("at_once", [1, 4])
+def test_a_trial_that_keeps_killing_its_process_is_given_up_and_no_other(monkeypatch, at_once):
     with monkeypatch.context() as patch:
         edit, dead = Leaseholder.edit, []
 
@@ -142,9 +143,9 @@ def test_a_trial_that_keeps_killing_its_process_is_given_up(monkeypatch):
         for _ in range(MAX_DEATHS):
             dead.clear()
             with pytest.raises(SystemExit):
-                run_stubbed(4, runner=Scripted(die))
-    study, _ = run_stubbed(4)
-    assert states(study) == ["complete", "failed", "complete", "complete"]
+                run_stubbed(24, runner=Scripted(die, at_once))
+    study, _ = run_stubbed(24)
+    assert states(study) == ["complete", "failed"] + ["complete"] * 22
     assert "died" in study.trials[1].outcome.failure
 
 
@@ -271,18 +272,20 @@ def test_no_network_outlives_its_trial(digits):
         return sum(type(each) is torch.nn.Parameter for each in gc.get_objects())
 
     class Watcher(nas.Progress):
-        def front(self, rows):
-            counts.append(live_tensors())
+        def advance(self, task, done, total):
+            if task.startswith("Training") and done == total:
+                counts.append(live_tensors())
 
     counts = []
     gc.collect()
     gc.disable()  # GPU memory is freed by reference counts long before the collector would come round.
     try:
         before = live_tensors()
-        nas.run_search(**TINY, trials=3, progress=Watcher())
+        study = nas.run_search(**TINY, trials=3, progress=Watcher()).study
     finally:
         gc.enable()
-    assert counts == [before] * 3
+    own = [len(list(study.settings.model(point.architecture).build().parameters())) for point in study.points]
+    assert [count - before for count in counts] == own
 
 
 def test_a_full_disk_leaves_the_earlier_files_intact(monkeypatch):

@@ -22,7 +22,7 @@ from nas.reporting.tables import difference_rows
 from nas.storage.runs.folder import RunFolder
 from nas.storage.runs.result import RunResult
 from nas.timing.setup import Setup
-from nas.training import runner
+from nas.training import runner, training_queue
 from nas.workflows.options import RetrainRequest
 from nas.workflows.retraining import run
 from nas.workflows.retraining.selection import choose_architectures, choose_recipe
@@ -58,7 +58,7 @@ class Interrupter(nas.Progress):
 @pytest.fixture
 def interrupted(monkeypatch, tmp_path):
     monkeypatch.setattr(run, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(runner, "_SLICE_SECONDS", 0)
+    monkeypatch.setattr(training_queue, "_SLICE_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt):
         nas.run_retrain(**SMALL, out="broken", progress=Interrupter())
     monkeypatch.setattr(run, "CHECKPOINT_SECONDS", 60)
@@ -149,10 +149,10 @@ def test_a_network_that_fails_costs_the_others_nothing(monkeypatch, tmp_path):
     def first_seed_diverges(self, evaluation, *arguments):
         if evaluation.seed == 0:
             raise nas.TrainingError("diverged")
-        return train_and_score(self, evaluation, *arguments)
+        return start(self, evaluation, *arguments)
 
-    train_and_score = runner.Runner.train_and_score
-    monkeypatch.setattr(runner.Runner, "train_and_score", first_seed_diverges)
+    start = runner.Runner.start
+    monkeypatch.setattr(runner.Runner, "start", first_seed_diverges)
     with pytest.raises(nas.TrainingError, match=r"small failed: diverged\. The other runs are finished"):
         nas.run_retrain(**SMALL | {"epochs": 0.1}, seeds=3)
     assert pd.read_csv(tmp_path / "runs/comparison.csv").seeds.tolist() == [2]

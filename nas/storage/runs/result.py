@@ -58,6 +58,7 @@ class RunResult(RunSettings):
     latency_setup: Setup
     train_seconds: float
     device: str
+    fast_paths: tuple[str, ...] = ()
     versions: dict[str, str]
     classes: tuple[ClassResult, ...]
     curve: tuple[float, ...]

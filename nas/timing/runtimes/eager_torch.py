@@ -1,7 +1,7 @@
 """PyTorch's modules: BatchNorm folded, float32 without TF32, and on CUDA as a graph replay."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from weakref import WeakValueDictionary
 
@@ -11,10 +11,10 @@ from torch import Tensor
 from nas.models.classifier import memory_format, move_to
 from nas.models.model import Model
 from nas.system.device_lock import timing_alone
-from nas.system.devices import activate, capture_graph, hardware_name, synchronise, using_threads
-from nas.system.memory import free_bytes, release_cached
+from nas.system.devices import activate, capture_graph, free_bytes_on, hardware_name, synchronise, using_threads
 from nas.system.precision import plain_float32
 from nas.system.progress import Progress
+from nas.system.streams import TIMING_SLOT, open_stream
 from nas.timing.runtimes.runtime import Runtime, Stopwatch
 from nas.timing.setup import Setup
 
@@ -44,7 +44,7 @@ class TorchRuntime(Runtime):
         def forward() -> None:
             network(images)
 
-        replay = capture_graph(forward, warm_up=forward) if device.type == "cuda" else None
+        replay = _captured(forward, device) if device.type == "cuda" else None
 
         def seconds(calls: int) -> float:
             synchronise(device)
@@ -57,15 +57,7 @@ class TorchRuntime(Runtime):
         return seconds
 
     def free_bytes(self, wanted: int) -> int:
-        if wanted > self._free_bytes():
-            release_cached() if self._device.type == "cpu" else torch.get_device_module(self._device).empty_cache()
-        return self._free_bytes()
-
-    def _free_bytes(self) -> int:
-        """MPS shares the host's memory."""
-        if self._device.type in ("cuda", "xpu"):
-            return int(torch.get_device_module(self._device).mem_get_info(self._device)[0])
-        return free_bytes()
+        return free_bytes_on(self._device, wanted)
 
     def _images(self, *size: int) -> Tensor:
         """One batch for all the models that are ready at once."""
@@ -73,6 +65,13 @@ class TorchRuntime(Runtime):
             noise = torch.randn(size, generator=torch.Generator())
             images = self._inputs[size] = noise.contiguous(memory_format=memory_format(self._device)).to(self._device)
         return images
+
+
+def _captured(forward: Callable[[], None], device: torch.device) -> Callable[[], None]:
+    synchronise(device)  # The weights were copied on another stream.
+    with open_stream(device, TIMING_SLOT).current():
+        forward()
+        return capture_graph(forward)
 
 
 @contextmanager

@@ -16,7 +16,7 @@ def checked_replay(
 ) -> Step | None:
     """The captured step, if it moves `weights` as the eager one does. `state` is left as it was.
 
-    `advance` changes the batch and the rates after the capture, which shows up anything that was frozen in.
+    `advance` changes the batch, the rates and the seed after the capture, which shows up anything that was frozen in.
     """
     saved = [tensor.detach().clone() for tensor in state]
 
@@ -26,13 +26,13 @@ def checked_replay(
 
     def movement(run: Step) -> Tensor:
         restore()
+        advance()
         before = _flatten(weights)
         run()
         return _flatten(weights) - before
 
     try:
         replay = capture(step)
-        advance()
         replayed, eager = movement(replay), movement(step)
         return replay if (replayed - eager).norm() <= _TOLERANCE * eager.norm() else None
     except torch.OutOfMemoryError:

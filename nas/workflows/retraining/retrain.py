@@ -1,12 +1,10 @@
 """Retraining points of a study, or any architectures, on paired seeds."""
 
-from collections.abc import Generator, Iterable, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-
-from filelock import Timeout
 
 from nas.data.description import DataInfo, DataSource
 from nas.data.loading import load_data
@@ -34,6 +32,7 @@ from nas.training.evaluation import Evaluation, Split
 from nas.training.runner import Runner
 from nas.workflows.calls import with_options_of
 from nas.workflows.options import RetrainRequest
+from nas.workflows.retraining.completion import complete_runs
 from nas.workflows.retraining.folders import run_folders
 from nas.workflows.retraining.latencies import RunLatencies
 from nas.workflows.retraining.run import Run
@@ -59,7 +58,7 @@ def retrain_networks(request: RetrainRequest) -> Retraining:
     """Train in full, score once and save, for each architecture and seed."""
     check_request(request)
     progress = request.progress
-    device = choose_device(request.device)
+    runner = Runner(device := choose_device(request.device), request.at_once)
     with ExitStack() as stack:
         storage = None
         if needs_study(request):
@@ -86,24 +85,26 @@ def retrain_networks(request: RetrainRequest) -> Retraining:
             study.location.claim_folder()
         for remark in filter(None, [*remarks, *dict.fromkeys(model.remark for model in due)]):
             progress.say(remark)
-        _announce(runs, runner := Runner(device), progress)
+        _announce(runs, runner, progress)
 
         def record(run: Run, result: RunResult) -> None:
             if storage:
                 storage.append(RunRecord(result=result, architecture=run.architecture, planned_seeds=request.seeds))
 
-        finished, failures = {}, []
-        for run in stack.enter_context(closing(_as_claimed(runs, progress))):
-            try:
-                finished[run.folder.path] = result = run.complete(runner, latencies, progress)
-            except TrainingError as failure:  # One network that diverges must not cost the others their runs.
-                failures.append(failure)
+        finished, failures = dict[Path, RunResult](), list[TrainingError]()
+
+        def end(run: Run, result: RunResult | TrainingError) -> None:
+            if isinstance(result, TrainingError):  # One network that diverges must not cost the others their runs.
+                failures.append(result)
                 if len(runs) > 1:
-                    progress.say(f"{failure}, with seed {run.settings.seed}.")
-                continue
+                    progress.say(f"{result}, with seed {run.settings.seed}.")
+                return
+            finished[run.folder.path] = result
             progress.say(f"{result.name}, seed {result.seed}: {result.score.error:.2f}% {result.split} error")
             if result.latency_ms:
                 record(run, result)
+
+        complete_runs(runs, runner, latencies, progress, end)
         results = {run.folder.path: finished[run.folder.path] for run in runs if run.folder.path in finished}
         untimed = [run for run in runs if run.folder.path in results and not results[run.folder.path].latency_ms]
         results |= _time_later(untimed, latencies, progress)
@@ -122,21 +123,6 @@ def retrain_networks(request: RetrainRequest) -> Retraining:
 
 
 run_retrain = with_options_of(RetrainRequest)(retrain_networks)
-
-
-def _as_claimed(runs: Sequence[Run], progress: Progress) -> Generator[Run, None, None]:
-    """Each run while its folder is locked. Those that another process has come last, so that several can share them."""
-    taken = []
-    for run in runs:
-        try:
-            with run.folder.lock().acquire(blocking=False):
-                yield run
-        except Timeout:
-            taken.append(run)
-    for run in taken:
-        progress.say(f"Waiting for the other process that took {run.folder.path}.")
-        with run.folder.lock():
-            yield run
 
 
 def _earlier_data(source: DataSource, folders: Iterable[RunFolder], study: Study | None) -> DataInfo | None:

@@ -2,6 +2,7 @@
 
 import platform
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import version
 
@@ -10,13 +11,14 @@ from nas.data.description import DataSource
 from nas.models.inspection import count_with_ptflops, link_weights
 from nas.storage.runs.folder import RunFolder
 from nas.storage.runs.result import ClassResult, PtflopsCount, RunResult, RunSettings
-from nas.system.devices import has_native_bfloat16
 from nas.system.errors import TrainingError, out_of_memory_as_training_error
 from nas.system.progress import Progress
 from nas.timing.disturbance import when_calm
+from nas.timing.setup import Setup
 from nas.training.evaluation import Evaluation
-from nas.training.runner import Runner
+from nas.training.runner import Evaluated
 from nas.training.trainer import Trainer
+from nas.training.training_queue import TrainingQueue
 from nas.workflows.retraining.latencies import RunLatencies
 from search_spaces.outside import Network
 
@@ -31,22 +33,41 @@ class Run:
     folder: RunFolder
     source: DataSource
 
-    def complete(self, runner: Runner, latencies: RunLatencies, progress: Progress) -> RunResult:
-        """Do whatever of this run its folder lacks. The caller holds the folder's lock."""
+    def submit(
+        self,
+        queue: TrainingQueue,
+        latencies: RunLatencies,
+        progress: Progress,
+        on_end: Callable[[RunResult | TrainingError], None],
+    ) -> None:
+        """Do whatever of this run its folder lacks. The caller holds the folder's lock until `on_end`."""
         self.folder.begin(self.settings, self.architecture)
         if result := self.folder.finished():
             progress.say(f"{self.folder.path} is already finished.")
-            return result
-        model, settings = self.evaluation.model, self.settings
-        try:
-            with out_of_memory_as_training_error():  # Before the training, so that a failure here costs nothing.
-                latency, (macs, params) = latencies.measure_if_calm(model), count_with_ptflops(model)
+            return on_end(result)
+        model = self.evaluation.model
+        try:  # Before the training, so that a failure here costs nothing.
+            measured = queue.with_memory_for(lambda: (latencies.measure_if_calm(model), count_with_ptflops(model)))
         except TrainingError as error:
-            raise TrainingError(f"{model.name} failed: {error}") from error
-        task, checkpoints = f"Training {model.name}, seed {settings.seed}", _Checkpoints(self.folder, progress)
-        outcome, classifier = runner.run(self.evaluation, task, progress, checkpoints=checkpoints)
+            return on_end(TrainingError(f"{model.name} failed: {error}"))
+        return queue.submit(
+            self.evaluation,
+            f"Training {model.name}, seed {self.settings.seed}",
+            lambda evaluated: on_end(self._save(evaluated, latencies.setup, *measured)),
+            _Checkpoints(self.folder, progress),
+        )
+
+    def _save(
+        self, evaluated: Evaluated, setup: Setup, latency: float | None, counted: tuple[int, int]
+    ) -> RunResult | TrainingError:
+        model, settings, (outcome, classifier), (macs, params) = (
+            self.evaluation.model,
+            self.settings,
+            evaluated,
+            counted,
+        )
         if classifier is None or (score := outcome.score) is None:
-            raise TrainingError(f"{model.name} failed: {outcome.failure}")
+            return TrainingError(f"{model.name} failed: {outcome.failure}")
         result = RunResult(
             **dict(settings),
             name=model.name,
@@ -56,9 +77,10 @@ class Run:
             macs=model.costs.macs,
             ptflops=PtflopsCount(params=params, macs=macs),
             latency_ms=latency,
-            latency_setup=latencies.setup,
+            latency_setup=setup,
             train_seconds=outcome.train_seconds,
-            device=f"{outcome.device}, {'bfloat16' if has_native_bfloat16(runner.device) else 'float32'}",
+            device=f"{outcome.device}, {'bfloat16' if 'bfloat16' in outcome.fast_paths else 'float32'}",
+            fast_paths=outcome.fast_paths,
             versions={"nas": __version__, "python": platform.python_version()}
             | {name: version(name) for name in ("torch", "numpy")},
             classes=tuple(

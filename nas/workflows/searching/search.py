@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from random import Random
 from typing import cast
@@ -71,6 +72,7 @@ def search_study(request: SearchRequest) -> SearchResult:
     source = request.source(stored.source if stored else DataSource())
     location = Location(request.study or f"{space.name}-{source.name}", server)
     devices = _devices(request, progress)
+    runner = Runner(devices[0], request.at_once)
     begun = stored or _stored_settings(location)  # Its shape and setup hold, whatever the defaults are today.
     runtime = _runtime(request, begun, location, devices[0])
 
@@ -82,7 +84,7 @@ def search_study(request: SearchRequest) -> SearchResult:
     timer = Timer(runtime, batch, shape, progress, to_fit=pins)
     measuring = measured_settings(request, choices, data.info, splits, devices[0], begun)
     settings = StudySettings.parse(choices | measuring | {"source": source, "setup": timer.setup}, "The options")
-    trial_data, runner, proposer = TrialData(data.info, splits, settings.ladder), Runner(devices[0]), Proposer(settings)
+    trial_data, proposer = TrialData(data.info, splits, settings.ladder), Proposer(settings)
     proposer.check_opening()
     if not begun:
         _check_limits(settings, proposer, timer)
@@ -109,10 +111,8 @@ def search_study(request: SearchRequest) -> SearchResult:
             else:
                 timed_on = runtime.device if request.latency_device or runtime.device == CPU else None
                 named = tuple(pin.name for pin in pins if not pin.plan)
-                works = [
-                    (each, WorkerProcess(location, shaped, invocation, each, timed_on or each, timer.setup, named))
-                    for each in map(str, devices)
-                ]
+                process = partial(WorkerProcess, location, shaped, invocation, timer.setup, named, request.at_once)
+                works = [(each, process(each, timed_on or each)) for each in map(str, devices)]
                 reasons = run_in_processes(works, progress, max_starts=2 * MAX_DEATHS + 1)
                 ended_early = next(filter(None, reasons), None)
         except TrainingError:

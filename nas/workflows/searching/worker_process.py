@@ -25,11 +25,12 @@ class WorkerProcess:
     location: Location
     source: DataSource
     invocation: Invocation
-    device: str
-    latency_device: str
     setup: Setup
     named: tuple[str, ...]
     """The models from outside that the parent process may run."""
+    at_once: int | None
+    device: str
+    latency_device: str
 
     def __call__(self, progress: ParentProgress) -> str | None:
         for source in self.named:
@@ -39,5 +40,5 @@ class WorkerProcess:
             trial_data = TrialData(data.info, data.search_splits(), settings.ladder)
             runtime = choose_runtime(self.setup.runtime, self.latency_device, self.setup.threads)
             timer = Timer(runtime, self.setup.batch, data.info.shape, progress)
-            worker = Worker(store, trial_data, Runner(torch.device(self.device)), timer, self.invocation, progress)
-            return worker.work()
+            runner = Runner(torch.device(self.device), self.at_once)
+            return Worker(store, trial_data, runner, timer, self.invocation, progress).work()
