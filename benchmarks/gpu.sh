@@ -1,11 +1,18 @@
 #!/usr/bin/env bash
-# All GPU tests and benchmarks. Usage, from the checkout: benchmarks/gpu.sh [CIFAR10_DIR]
-set -euo pipefail
+# All GPU tests and benchmarks, in 8 minutes at most. Usage, from the checkout: benchmarks/gpu.sh [CIFAR10_DIR]
+# The folder may hold a sample of CIFAR-10, as the search's rungs are set in images trained on.
+set -uo pipefail
 export PYTHONPATH=$PWD
-data=(${1:+--data-dir "$(realpath "$1")"})
+status=0
 
-python -m pytest -n 0 -m gpu
-python -m benchmarks.step_time --device cuda
-# 12 trials and no confirmation. The default search trains 62 networks: about five times as long.
-cd "$(mktemp -d)"
-time python -m nas.search --device cuda --trials 12 --confirm 0 "${data[@]}"
+# One part that fails or runs out of its seconds must not cost the figures of the others.
+within() {
+  timeout "$@" || { echo "Failed, or not done in $1 s: ${*:2}"; status=1; }
+}
+
+within 100 python -m pytest -n 4 -m gpu
+steps=(python -m benchmarks.step_time --device cuda --batch 128)
+within 45 "${steps[@]}" --archs baseline-43,shortnet2-43,compact-tiny
+within 230 python -m benchmarks.search_time --device cuda ${1:+--data-dir "$1"}
+within $((475 - SECONDS)) "${steps[@]}" --archs shortnet2-43,baseline-43 --at-once 1 --compiled
+exit $status

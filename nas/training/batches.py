@@ -5,6 +5,7 @@ batches on any device, and a resumed training needs no state from here.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,9 +14,16 @@ from torch import Tensor
 
 from nas.data.images import Images
 from nas.models.classifier import to_unit_range
+from nas.training.image_sample import ImageSample
 from nas.training.recipes import Recipe, steps_per_epoch
 
 _GREY = 128
+
+
+class HeldImages(NamedTuple):
+    pixels: Tensor
+    labels: Tensor
+    sample: ImageSample
 
 
 class DeviceImages:
@@ -23,14 +31,13 @@ class DeviceImages:
 
     def __init__(self, device: torch.device) -> None:
         self.device = device
-        self._held: list[tuple[Images, Tensor, Tensor]] = []
+        self._held: list[tuple[Images, HeldImages]] = []
 
-    def tensors(self, images: Images) -> tuple[Tensor, Tensor]:
-        """The pixels and the labels."""
-        if not (found := [held[1:] for held in self._held if held[0] is images]):
-            found = [(torch.from_numpy(images.pixels).to(self.device), torch.from_numpy(images.labels).to(self.device))]
-            self._held.append((images, *found[0]))
-        return found[0]
+    def of(self, images: Images) -> HeldImages:
+        if not (found := next((held for own, held in self._held if own is images), None)):
+            pixels, labels = (torch.from_numpy(each).to(self.device) for each in (images.pixels, images.labels))
+            self._held.append((images, found := HeldImages(pixels, labels, ImageSample(images.pixels))))
+        return found
 
 
 class Batches:
@@ -39,7 +46,7 @@ class Batches:
     ) -> None:
         self.steps_per_epoch = steps_per_epoch(recipe, len(images))
         self._host_labels = images.labels
-        (self._pixels, self._labels), device = held.tensors(images), held.device
+        (self._pixels, self._labels, _), device = held.of(images), held.device
         self._recipe, self._seed, self._flips, self._balanced = recipe, seed, flips, balanced
         self._sides = images.pixels.shape[1:3]
         self._cutout = recipe.cutout * min(self._sides) // 32

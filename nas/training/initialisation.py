@@ -8,42 +8,36 @@ network instead, so that a short training measures the wiring and not how slowly
 import math
 import zlib
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.nn import functional
 
-from nas.data.images import Pixels
 from nas.models.builder import weighted_operations
-from nas.models.classifier import Classifier, to_unit_range
+from nas.models.classifier import Classifier
+from nas.training.image_sample import ImageSample
 from nas.training.recipes import Recipe
 from search_spaces.block_plan import BlockPlan
 from search_spaces.chains import Operation
 from search_spaces.plan import Plan
 
 _BAND = 32  # Filters are drawn in bands, so that a wider layer begins with a narrower one's.
-_SAMPLE_PIXELS = 2**17
-_CALIBRATION_PIXELS = 2**15
-_MIN_CALIBRATION_IMAGES = 8
 _DEPTH_DECAY = 0.3  # A link's weight, for each layer more on its way from the block's input.
 _ACTIVATION_MEAN = 1.3  # In deviations: nine in ten ReLUs start open.
-_WHITENING_FLOOR = 1e-2
 _NORMALISED_SCALE = 0.3
 _NORMALISED_MEAN = 0.5
 _POOLED_WIDTH, _MAX_POOLED_GAIN = 600, 8
 
 
 @torch.no_grad()
-def initialise(model: Classifier, plan: Plan | None, recipe: Recipe, pixels: Pixels, seed: int) -> None:
+def initialise(model: Classifier, plan: Plan | None, recipe: Recipe, sample: ImageSample, seed: int) -> None:
     """Random numbers are drawn on the CPU, so the start is the same on any device, but for rounding.
 
     A model without a plan keeps its own initial weights.
     """
-    sample = _spread_sample(pixels, _SAMPLE_PIXELS)
-    mean, std = torch.zeros(model.mean.shape), torch.ones(model.std.shape)
-    if recipe.normalise:
-        mean, std = sample.mean((0, 2, 3)).view(-1, 1, 1), sample.std((0, 2, 3)).clamp(min=1e-2).view(-1, 1, 1)
+    mean, std = sample.scaling(recipe.normalise)
     model.mean.copy_(mean)
     model.std.copy_(std)
     if recipe.initialisation == "default" or plan is None:
@@ -56,7 +50,7 @@ def initialise(model: Classifier, plan: Plan | None, recipe: Recipe, pixels: Pix
         if calibrated and operation.segments:
             weight *= next(gains[path.partition(".")[0]]).view(-1, 1, 1)
         if calibrated and path == "stem.conv":
-            _whiten(weight, operation, (sample - mean) / std)
+            _whiten(weight, operation, sample, recipe.normalise)
         module = model.network.get_submodule(path)
         assert isinstance(module, nn.Conv2d | nn.Linear)
         module.weight.copy_(weight.view(module.weight.shape))
@@ -64,12 +58,7 @@ def initialise(model: Classifier, plan: Plan | None, recipe: Recipe, pixels: Pix
             module.bias.zero_()
     if calibrated:
         _rescale_for_shared_rates(model.network, plan)
-        _calibrate(model, _spread_sample(pixels, _CALIBRATION_PIXELS).to(model.mean.device))
-
-
-def _spread_sample(pixels: Pixels, most_pixels: int) -> Tensor:
-    count = min(len(pixels), max(_MIN_CALIBRATION_IMAGES, most_pixels // pixels[0, ..., 0].size))
-    return to_unit_range(torch.from_numpy(pixels[np.linspace(0, len(pixels) - 1, count).astype(int)]))
+        _calibrate(model, sample.for_calibration.to(model.mean.device))
 
 
 def _shared_noise(path: str, operation: Operation, seed: int) -> Tensor:
@@ -81,13 +70,16 @@ def _shared_noise(path: str, operation: Operation, seed: int) -> Tensor:
     links = []
     for source, channels in operation.segments or ((0, operation.fan_in),):
         bands = [
-            np.random.default_rng([seed, zlib.crc32(path.encode()), source, band]).standard_normal(
-                (channels, _BAND, kernel, kernel), dtype=np.float32
-            )
-            for band in range(math.ceil(filters / _BAND))
+            _band_of_noise(seed, path, source, band, channels, kernel) for band in range(math.ceil(filters / _BAND))
         ]
         links.append(np.concatenate(bands, axis=1)[:, :filters])
     return torch.from_numpy(np.concatenate(links)).transpose(0, 1).contiguous()
+
+
+@lru_cache(maxsize=512)  # About all the links of the paper's networks. A search's trials share their seed.
+def _band_of_noise(seed: int, path: str, source: int, band: int, channels: int, kernel: int) -> NDArray[np.float32]:
+    random = np.random.default_rng([seed, zlib.crc32(path.encode()), source, band])
+    return random.standard_normal((channels, _BAND, kernel, kernel), dtype=np.float32)
 
 
 def _link_gains(block: BlockPlan) -> Iterator[Tensor]:
@@ -102,22 +94,16 @@ def _link_gains(block: BlockPlan) -> Iterator[Tensor]:
         yield gains
 
 
-def _whiten(weight: Tensor, stem: Operation, images: Tensor) -> None:
+def _whiten(weight: Tensor, stem: Operation, sample: ImageSample, normalise: bool) -> None:
     """Start the stem's filters as the principal components of small patches, scaled to equal variance.
 
     Each comes with its negative, so that the ReLU loses nothing.
     """
-    size = min(stem.kernel, max(3, 2 * stem.stride), *images.shape[2:])
-    patches = functional.unfold(images, size, stride=stem.stride).mT.flatten(0, 1).double()
-    variances, directions = torch.linalg.eigh(patches.T @ patches / len(patches))
-    # An eigenvector's sign is arbitrary, and would otherwise differ between machines.
-    directions *= directions.gather(0, directions.abs().argmax(0, keepdim=True)).sign()
-    filters = (directions / (variances + _WHITENING_FLOOR).sqrt()).T.flip(0)[: len(weight) // 2]
+    filters = sample.whitening_filters(min(stem.kernel, max(3, 2 * stem.stride)), stem.stride, normalise)
+    filters, size = filters[: len(weight) // 2], filters.shape[-1]
     start = (stem.kernel - size) // 2
     paired = weight[: 2 * len(filters)].zero_()
-    paired[..., start : start + size, start : start + size] = torch.cat([filters, -filters]).view(
-        -1, images.shape[1], size, size
-    )
+    paired[..., start : start + size, start : start + size] = torch.cat([filters, -filters])
 
 
 def _rescale_for_shared_rates(network: nn.Module, plan: Plan) -> None:

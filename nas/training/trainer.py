@@ -21,7 +21,7 @@ from nas.training.initialisation import initialise
 from nas.training.optimisers import Optimisers, rate_factor
 from nas.training.regularisers import DeepSupervision, set_stochastic_depth
 
-_EAGER_STEPS = 3
+EAGER_STEPS = 3
 _CURVE_POINTS = 40
 
 
@@ -36,7 +36,7 @@ class Trainer:
         recipe, images, info = evaluation.recipe, evaluation.split.training, evaluation.split.info
         plan, self._supervision = evaluation.model.plan, None
         with self.stream.current():
-            self.model = _initial_model(evaluation, device)
+            self.model = _initial_model(evaluation, held)
             self.fast_paths = ("bfloat16",) * self.bfloat16 + self._speed_up_network()
             self.losses = torch.zeros(evaluation.steps, device=device)
             self._loss = torch.zeros((), device=device)
@@ -52,7 +52,7 @@ class Trainer:
             )
         self._replay: Step | None = None
         self._draws_at_random = recipe.draws_at_random or plan is None
-        self._capture_at = _EAGER_STEPS if device.type == "cuda" and not evaluation.model.is_own_code else -1
+        self._capture_at = EAGER_STEPS if device.type == "cuda" and not evaluation.model.is_own_code else -1
 
     def step(self) -> None:
         if self.done == self._capture_at:
@@ -147,13 +147,13 @@ class Trainer:
             )
 
 
-def _initial_model(evaluation: Evaluation, device: torch.device) -> Classifier:
+def _initial_model(evaluation: Evaluation, held: DeviceImages) -> Classifier:
     model, recipe, split = evaluation.model, evaluation.recipe, evaluation.split
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(evaluation.seed)
         classifier = Classifier(model.build(recipe.dropout), split.info.classes, model.shape, split.info.scale)
-    move_to(classifier, device)
-    initialise(classifier, model.plan, recipe, split.training.pixels, evaluation.seed)
+    move_to(classifier, held.device)
+    initialise(classifier, model.plan, recipe, held.of(split.training).sample, evaluation.seed)
     if model.plan and recipe.stochastic_depth:
         set_stochastic_depth(classifier.network, model.plan, recipe.stochastic_depth)
     return classifier
