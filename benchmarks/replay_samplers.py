@@ -22,6 +22,7 @@ from search_spaces.space import load_space
 
 TRIALS = 40
 COSTS, TOP = ["latency", "params"], len(RUNGS) - 1
+SCORED = ["confirmed", *COSTS]
 ALL_RUNGS = tuple(range(len(RUNGS)))
 
 
@@ -32,13 +33,15 @@ class Result(NamedTuple):
 
 
 class Grid:
-    def __init__(self) -> None:
-        self.space = load_space(GRIDS / "grid.toml")
+    def __init__(self, name: str) -> None:
+        self.space = load_space(GRIDS / name / "grid.toml")
         errors, latencies = (
-            pd.read_csv(GRIDS / f"{name}.csv", dtype={"key": str}, index_col="key") for name in ("errors", "latencies")
+            pd.read_csv(GRIDS / name / f"{part}.csv", dtype={"key": str}, index_col="key")
+            for part in ("errors", "latencies")
         )
         costs = pd.DataFrame.from_dict({each.key: each.costs._asdict() for each in members(self.space)}, orient="index")
         self.table = errors.join(costs).assign(latency=latencies.ratio * latencies.reference_ms.median())
+        self._reference = np.asarray(self.table[SCORED].max() * [1.02, 1.1, 1.1])
         self._whole = self._volume(self.table)
 
     def search(self, seed: int, trials: int, rungs: tuple[int, ...], **settings: Any) -> list[pd.DataFrame]:
@@ -57,7 +60,7 @@ class Grid:
 
     def halve(self, seed: int, trials: int, factor: int) -> list[pd.DataFrame]:
         """Random search with successive halving, by Pareto rank and then by error."""
-        trained = [self.table.sample(trials, random_state=seed)]
+        trained = [self.table.sample(min(trials, len(self.table)), random_state=seed)]
         for rung in ALL_RUNGS[:-1]:
             values = trained[-1][[f"error{rung}", *COSTS]].to_numpy()
             order = np.lexsort((values[:, 0], moocore.pareto_rank(values)))
@@ -69,10 +72,20 @@ class Grid:
         seconds = (sum(rows[f"seconds{rung}"].sum() for rung, rows in enumerate(each)) for each in searches)
         return Result(median(seconds), median(self._volume(each[TOP]) for each in searches) / self._whole)
 
+    def oracle(self) -> list[Result]:
+        """Knows every network's error at the top rung, and trains only those that add most to the front, in turn."""
+        values, chosen = self.table[[f"error{TOP}", *COSTS]].to_numpy(), list[int]()
+        left, results = list(np.flatnonzero(is_front(values))), []
+        while left:
+            chosen.append(max(left, key=lambda row: hypervolume(values[[*chosen, row]], self._reference)))
+            left.remove(chosen[-1])
+            rows = self.table.iloc[chosen]
+            results.append(Result(rows[f"seconds{TOP}"].sum(), self._volume(rows) / self._whole))
+        return results
+
     def _volume(self, rows: pd.DataFrame) -> float:
-        scored = ["confirmed", *COSTS]
         front = rows[is_front(rows[[f"error{TOP}", *COSTS]].to_numpy())]
-        return hypervolume(front[scored].to_numpy(), np.asarray(self.table[scored].max() * [1.02, 1.1, 1.1]))
+        return hypervolume(front[SCORED].to_numpy(), self._reference)
 
 
 def seconds_to(results: list[Result], volume: float) -> float:
@@ -81,8 +94,8 @@ def seconds_to(results: list[Result], volume: float) -> float:
     return float(np.interp(volume, volumes, [each.seconds for each in results], right=np.inf))
 
 
-def main(seeds: int = 10, gp_seeds: int = 3, max_macs: float = 5e6) -> None:
-    grid = Grid()
+def main(name: str = "develop", seeds: int = 10, gp_seeds: int = 3, max_macs: float = 5e6) -> None:
+    grid = Grid(name)
 
     def show(name: str, searches: list[list[pd.DataFrame]]) -> Result:
         result = grid.result(searches)
@@ -111,6 +124,7 @@ def main(seeds: int = 10, gp_seeds: int = 3, max_macs: float = 5e6) -> None:
         f"The ladder: {ours.volume / full.volume:.1%} of the volume, for {ours.seconds / full.seconds:.2f} of the time."
     )
     print(f"To reach Optuna's best, {best.volume:.3f}: {needed:.0f} s, or {needed / best.seconds:.2f} of its training.")
+    print(f"An oracle that knows every error needs {seconds_to(grid.oracle(), best.volume):.0f} s for it.")
     for volume in (ours.volume, best.volume):
         halving = min(seconds_to(results, volume) for results in halvings)
         print(f"For {volume:.3f}: halving {halving:.0f} s, ladder {seconds_to(list(ladders.values()), volume):.0f} s.")
