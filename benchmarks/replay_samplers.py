@@ -33,11 +33,10 @@ class Result(NamedTuple):
 
 
 class Grid:
-    def __init__(self, name: str) -> None:
-        self.space = load_space(GRIDS / name / "grid.toml")
+    def __init__(self) -> None:
+        self.space = load_space(GRIDS / "grid.toml")
         errors, latencies = (
-            pd.read_csv(GRIDS / name / f"{part}.csv", dtype={"key": str}, index_col="key")
-            for part in ("errors", "latencies")
+            pd.read_csv(GRIDS / f"{part}.csv", dtype={"key": str}, index_col="key") for part in ("errors", "latencies")
         )
         costs = pd.DataFrame.from_dict({each.key: each.costs._asdict() for each in members(self.space)}, orient="index")
         self.table = errors.join(costs).assign(latency=latencies.ratio * latencies.reference_ms.median())
@@ -60,7 +59,7 @@ class Grid:
 
     def halve(self, seed: int, trials: int, factor: int) -> list[pd.DataFrame]:
         """Random search with successive halving, by Pareto rank and then by error."""
-        trained = [self.table.sample(min(trials, len(self.table)), random_state=seed)]
+        trained = [self.table.sample(trials, random_state=seed)]
         for rung in ALL_RUNGS[:-1]:
             values = trained[-1][[f"error{rung}", *COSTS]].to_numpy()
             order = np.lexsort((values[:, 0], moocore.pareto_rank(values)))
@@ -94,8 +93,8 @@ def seconds_to(results: list[Result], volume: float) -> float:
     return float(np.interp(volume, volumes, [each.seconds for each in results], right=np.inf))
 
 
-def main(name: str = "develop", seeds: int = 10, gp_seeds: int = 3, max_macs: float = 5e6) -> None:
-    grid = Grid(name)
+def main(seeds: int = 10, gp_seeds: int = 3, max_macs: float = 5e6) -> None:
+    grid = Grid()
 
     def show(name: str, searches: list[list[pd.DataFrame]]) -> Result:
         result = grid.result(searches)
