@@ -58,10 +58,8 @@ def main(data_dir: Path | None = None, timing: bool = False, share: str = "0/1")
         row = {}
         for rung, budget in enumerate(budgets):
             evaluation = Evaluation(model, budget.recipe, 0, Split(data.info, splits.fit, splits.select))
-            start, trainer = (
-                time.process_time(),
-                runner.trainer(evaluation),
-            )  # Other work on the machine does not count.
+            start = time.process_time()  # Other work on the machine does not count.
+            trainer = runner.trainer(evaluation)
             while trainer.done < evaluation.steps:
                 trainer.step()
             row[f"seconds{rung}"], classifier = round(time.process_time() - start, 3), trainer.finish()

@@ -13,6 +13,9 @@ from nas.storage.studies.snapshot import Study
 
 _SHARE_POWER = -0.7
 """Of the ratio of two rungs' lengths: three in eight climb to a rung that is four times as long."""
+_FIRST_OF_SEVERAL, _LAST_OF_SEVERAL = 0.79, 1.75
+"""Make that three in ten, and then two in three. The front needs many networks at the top, and a middle rung
+seldom changes which they are."""
 _PATIENCE_POWER = 2
 """Early promotions teach the sampler, but most places are kept for the better networks that come later."""
 _BENEFIT_OF_DOUBT = 0.96
@@ -24,7 +27,9 @@ _FOREGONE_SHARE, _FOREGONE_POINTS = 0.75, 3
 def promoted_share(study: Study, rung: int) -> float:
     """Of the trials at the rung below, how many climb to `rung`."""
     lower, upper = study.settings.ladder[rung - 1 : rung + 1]
-    return float(min(1, (upper.work / lower.work) ** _SHARE_POWER))
+    top = len(study.settings.ladder) - 1
+    factor = {1: _FIRST_OF_SEVERAL, top: _LAST_OF_SEVERAL}.get(rung, 1) if top > 1 else 1
+    return float(min(1, factor * (upper.work / lower.work) ** _SHARE_POWER))
 
 
 def due_promotions(study: Study, running: Collection[tuple[str, int]], filled: float) -> Iterator[Point]:
