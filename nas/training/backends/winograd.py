@@ -19,14 +19,17 @@ _MIN_GAIN = 1.1
 _TO_INTERLEAVED, _TO_PLAIN = (2, 1, 3, 0), (3, 1, 0, 2)
 
 
-def use_winograd(network: nn.Module, plan: Plan, batch: int) -> None:
-    """Replace the blocks that should gain by it. Their results then differ by rounding alone."""
+def use_winograd(network: nn.Module, plan: Plan, batch: int) -> list[int]:
+    """Replace the blocks that should gain by it, and give their numbers. Results differ by rounding alone."""
+    numbers = []
     for number, block_plan in enumerate(plan.blocks, 1):
         gain, tile = max((_expected_gain(block_plan, tile, batch), tile) for tile in TILES)
         if gain >= _MIN_GAIN:
             block = network.get_submodule(f"block{number}")
             assert isinstance(block, WiredBlock)
             network.set_submodule(f"block{number}", WinogradBlock(block, tile))
+            numbers.append(number)
+    return numbers
 
 
 class WinogradBlock(nn.Module):
