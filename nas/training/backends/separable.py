@@ -1,6 +1,8 @@
 """A second way to run separable layers, for training on a CPU in float32: each as one function."""
 
 from collections import OrderedDict
+from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -32,19 +34,13 @@ class FusedSeparable(nn.Sequential):
     def __init__(self, layer: nn.Module) -> None:
         super().__init__(modules := OrderedDict(layer.named_children()))
         start, chain = list(modules).index(_FUSED[0]), list(modules.values())
-        self._before, self._after = chain[:start], chain[start + len(_FUSED) :]
-        self._parts = Parts._make(modules[name] for name in Parts._fields)
+        fused = partial(run_separable, Parts._make(modules[name] for name in Parts._fields))
+        self._stages: list[Callable[[Tensor], Tensor]] = [*chain[:start], fused, *chain[start + len(_FUSED) :]]
 
     def forward(self, features: Tensor) -> Tensor:
         """Without gradients it runs plainly: in scoring, and when BatchNorm's statistics are taken afresh."""
-        if not (self.training and torch.is_grad_enabled()):
-            output: Tensor = super().forward(features)
-            return output
-        for module in self._before:
-            features = module(features)
-        features = run_separable(self._parts, features)
-        for module in self._after:
-            features = module(features)
+        for stage in self._stages if self.training and torch.is_grad_enabled() else self:
+            features = stage(features)
         return features
 
 

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.autograd import Function
 from torch.nn import functional
+from torch.nn.grad import conv2d_weight
 
 from nas.training.backends.long_rows import long_rows
 
@@ -116,7 +117,8 @@ def _outer_products(gradient: Tensor, features: Tensor) -> Tensor:
     """Their sum over the pixels. oneDNN's convolution is the faster way for few channels, and far slower for many."""
     written, read = gradient.shape[1], features.shape[1]
     if written * read <= _MAX_NARROW_WEIGHTS:
-        return torch.nn.grad.conv2d_weight(features, (written, read, 1, 1), gradient).flatten(1)
+        kernels: Tensor = conv2d_weight(features, (written, read, 1, 1), gradient)
+        return kernels.flatten(1)
     parts = math.gcd(len(features), torch.get_num_threads())  # Threads share one such product badly.
     left, right = (each.permute(0, 2, 3, 1).view(parts, -1, each.shape[1]) for each in (gradient, features))
     return torch.bmm(left.mT, right).sum(0)
