@@ -58,7 +58,7 @@ def whole_number_block(wiring, shape):
     block.entry = torch.nn.Sequential()
     for layer in block.layers:
         weight, bias = layer.conv.weight, layer.conv.bias
-        weight.copy_(whole_numbers(*weight.shape) * (torch.rand(weight.shape) < 2 / weight[0].numel()))
+        weight.copy_(whole_numbers(*weight.shape) * (torch.rand(weight.shape) < 5 / weight[0].numel()))
         bias.copy_(whole_numbers(len(bias)))
     return block
 
