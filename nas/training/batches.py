@@ -35,7 +35,9 @@ class DeviceImages:
 
     def of(self, images: Images) -> HeldImages:
         if not (found := next((held for own, held in self._held if own is images), None)):
-            pixels, labels = (torch.from_numpy(each).to(self.device) for each in (images.pixels, images.labels))
+            pixels, labels = (
+                torch.from_numpy(each).contiguous().to(self.device) for each in (images.pixels, images.labels)
+            )
             self._held.append((images, found := HeldImages(pixels, labels, ImageSample(images.pixels))))
         return found
 
@@ -71,7 +73,10 @@ class Batches:
         bottom, last = (side - 1 for side in self._sides)
         rows = (self._rows + down).clamp(0, bottom)
         columns = (torch.where(flip.bool(), last - self._columns, self._columns) + right).clamp(0, last)
-        pixels = self._pixels[index[:, :, None], rows[:, :, None], columns[:, None, :]]
+        # Whole rows, and then columns: on a CPU, one index for all three takes five times as long.
+        pixels = self._pixels.flatten(0, 1).index_select(0, (index * (bottom + 1) + rows).flatten())
+        pixels = pixels.unflatten(0, rows.shape)
+        pixels = pixels.gather(2, columns[:, None, :, None].expand_as(pixels))
         if self._cutout:
             cut_rows, cut_columns = (
                 (start <= places) & (places < start + self._cutout)

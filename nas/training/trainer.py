@@ -13,8 +13,9 @@ from torch.optim.swa_utils import update_bn
 from nas.models.classifier import Classifier, move_to
 from nas.system.devices import activate, capture_graph, has_native_bfloat16
 from nas.system.streams import open_stream
+from nas.training.backends.cpu import speed_up_on_cpu
 from nas.training.backends.cuda_graphs import Step, checked_replay
-from nas.training.backends.winograd import use_winograd
+from nas.training.backends.gpu import speed_up_on_gpu
 from nas.training.batches import Batches, DeviceImages
 from nas.training.evaluation import Evaluation
 from nas.training.initialisation import initialise
@@ -82,9 +83,9 @@ class Trainer:
 
     def _speed_up_network(self) -> tuple[str, ...]:
         plan, recipe = self.evaluation.model.plan, self.evaluation.recipe
-        if plan and self.device.type == "cpu" and not self.bfloat16 and not recipe.stochastic_depth:
-            use_winograd(self.model.network, plan, recipe.batch)
-        return ()
+        if self.device.type != "cpu":
+            return speed_up_on_gpu(self.model.network, plan, recipe, self.device)
+        return speed_up_on_cpu(self.model.network, plan, recipe) if plan and not self.bfloat16 else ()
 
     def _first_batches(self, count: int) -> Iterator[Tensor]:
         for step in range(min(count, self.done, self._batches.steps_per_epoch)):

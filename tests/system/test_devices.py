@@ -108,7 +108,7 @@ def test_in_the_plain_layout_no_layer_meets_a_channels_last_tensor(digits, monke
 
     seen = set()
     monkeypatch.setattr(classifier, "_UNSAFE_CHANNELS_LAST", ("cpu",))
-    monkeypatch.setattr(trainer, "use_winograd", lambda *_: None)
+    monkeypatch.setattr(trainer, "speed_up_on_cpu", lambda *_: ())
     with nn.modules.module.register_module_forward_pre_hook(look):
         (training := trainer_of(training_of(digits), CPU)).step()
         logits_of(training.finish(), digits.train.pixels[:4])

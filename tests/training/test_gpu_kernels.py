@@ -107,7 +107,7 @@ def test_a_graphed_training_through_the_kernels_learns(digits):
     trainer = trainer_of(training_of(digits, epochs=8, architecture=TWO_BLOCKS), CUDA)
     assert isinstance(trainer.model.network.block1, TritonBlock)
     assert error_after(digits, trainer) < 15
-    assert trainer.is_graphed
+    assert trainer.fast_paths == ("bfloat16", "triton blocks 1-2", "mean pools", "TF32 in Muon", "CUDA graph")
 
 
 def test_without_a_c_compiler_the_kernels_are_not_used(tmp_path):

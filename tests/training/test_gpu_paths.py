@@ -144,7 +144,7 @@ def trusted(monkeypatch):
 
 @needs_triton
 @pytest.mark.parametrize(
-    ("growths", "name"), [((32, 32, 32, 8, 32), "triton blocks 1-3 and 5"), ((8, 32), "triton block 2")]
+    ("growths", "name"), [((32, 32, 32, 8, 32), "triton blocks 1-3, 5"), ((8, 32), "triton block 2")]
 )
 def test_the_paths_taken_are_named(growths, name, trusted):
     blocks = tuple(Block(sources=((0,), (1,)), growth=growth) for growth in growths)

@@ -1,7 +1,5 @@
 """Which parts of a network train in a faster way on a GPU. Triton is imported only once a block can use it."""
 
-from itertools import groupby
-
 import torch
 from torch import nn
 
@@ -10,6 +8,7 @@ from nas.system.devices import has_native_bfloat16
 from nas.training.backends.gpu_checks import mean_pools_work, triton_blocks_work
 from nas.training.backends.links import has_links
 from nas.training.backends.mean_pool import MeanPool
+from nas.training.backends.naming import name_path
 from nas.training.recipes import Recipe
 from search_spaces.plan import Plan
 
@@ -34,7 +33,7 @@ def use_triton(network: nn.Module, plan: Plan, device: torch.device, dtype: torc
         block = network.get_submodule(f"block{number}")
         assert isinstance(block, WiredBlock)
         network.set_submodule(f"block{number}", TritonBlock(block, dtype))
-    return (f"triton block{'s' * (len(sizes) > 1)} {_ranges(list(sizes))}",)
+    return (name_path("triton", list(sizes)),)
 
 
 def use_mean_pools(network: nn.Module, device: torch.device, dtype: torch.dtype) -> tuple[str, ...]:
@@ -45,9 +44,3 @@ def use_mean_pools(network: nn.Module, device: torch.device, dtype: torch.dtype)
     for path in paths:
         network.set_submodule(path, MeanPool())
     return ("mean pools",)
-
-
-def _ranges(numbers: list[int]) -> str:
-    """Such as "1-3 and 5"."""
-    runs = ([number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]))
-    return " and ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
