@@ -48,7 +48,7 @@ def stub_settings(space: Space, **changes: Any) -> StudySettings:
         "setup": SETUP,
         "guessing_error": 90,
         "source": DataSource(),
-        "pins": tuple(map(resolve_architecture, space.pins)),
+        "pins": (*map(resolve_architecture, space.named_pins), *(member for member, _ in space.pinned_members())),
         "trials": 50,
         "confirm": 0,
         "sampler": "random",

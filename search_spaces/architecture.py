@@ -14,6 +14,7 @@ from search_spaces.wiring import Wiring, count_links, family_of
 MAX_BLOCKS = 8
 MAX_LAYERS = 128
 MAX_CHANNELS = 8192
+MAX_NAME_LENGTH = 100
 _LATER_FIELDS = {"pool": False, "stride": 1, "join": "concat", "layer": None}
 _COST_KEYS = ("params", "macs", "activation_bytes", "traffic_bytes", "operations")
 
@@ -109,7 +110,7 @@ class Block(Value):
 class Architecture(Document):
     """A whole network but for its image size and number of classes."""
 
-    name: str = Field("", max_length=100, pattern=r"^[^\x00-\x1f\x7f]*$")
+    name: str = Field("", max_length=MAX_NAME_LENGTH, pattern=r"^[^\x00-\x1f\x7f]*$")
     layer: LayerKind = "conv-relu"
     stem: Stem = Field(default_factory=Stem)
     blocks: tuple[Block, ...] = Field(min_length=1, max_length=MAX_BLOCKS)

@@ -73,7 +73,7 @@ def values_of(setting: Setting) -> Sequence[Any]:
 
 def allows(variable: Variable, value: Scalar) -> bool:
     if isinstance(variable, Range) and not variable.whole:
-        return variable.low <= float(value) <= variable.high
+        return not isinstance(value, str) and variable.low <= value <= variable.high
     return value in values_of(variable)
 
 

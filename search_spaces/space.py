@@ -1,7 +1,6 @@
 """A space: the settings that vary, and the architecture that each choice of them gives."""
 
 import dataclasses
-import math
 import tomllib
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -14,6 +13,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from search_spaces.architecture import MAX_BLOCKS, Architecture, Block, Stem
 from search_spaces.costs import count_costs
 from search_spaces.documents import Document
+from search_spaces.equal_cost import scale_to_macs
 from search_spaces.errors import InputError, look_up, suggest
 from search_spaces.file_kinds import expecting
 from search_spaces.outside import names_outside_model
@@ -32,7 +32,7 @@ from search_spaces.settings import (
     values_of,
 )
 from search_spaces.shapes import CIFAR_SHAPE, Shape
-from search_spaces.widths import scale_channels
+from search_spaces.widths import fit_factor, scale_channels
 from search_spaces.wiring import FAMILIES, INTERPOLATIONS, Rule, Wiring, WiringRule, harmonic_widths, wire
 
 Params = dict[str, Scalar]
@@ -40,6 +40,7 @@ Params = dict[str, Scalar]
 
 BUILT_IN_SPACES = {path.stem: path for path in sorted(Path(__file__).with_name("builtin").glob("*.toml"))}
 
+_MACS_TOLERANCE = 0.03
 RULE_SETTINGS = tuple(field.name for field in dataclasses.fields(Rule))
 _BlockTable = Annotated[dict[str, Setting], BeforeValidator(lambda table: parse_settings(table, BLOCK_SETTINGS))]
 _NetworkTable = Annotated[dict[str, Setting], BeforeValidator(lambda table: parse_settings(table, NETWORK_SETTINGS))]
@@ -47,7 +48,10 @@ _NetworkTable = Annotated[dict[str, Setting], BeforeValidator(lambda table: pars
 
 class Space(Document):
     name: str = ""
-    pins: tuple[str, ...] = ("baseline-43", "shortnet1-43", "shortnet2-43")
+    pins: tuple[str | Params, ...] = ("baseline-43", "shortnet1-43", "shortnet2-43")
+    """Each is an ARCH, or a member of the space: its `name`, and values for settings that vary."""
+    at_macs: float | None = Field(None, gt=0)
+    """The one cost to which every architecture is brought, at the images' own size."""
     interpolations: bool = False
     half_resolution: bool = False
     """Whether a search on a CPU and built-in data may train at half resolution by default."""
@@ -70,7 +74,27 @@ class Space(Document):
             raise ValueError("layer is in both network and all_blocks. Keep one.")
         if max(self.block, default=0) > self._most_blocks:
             raise ValueError(f"there is a block.{max(self.block)}, but network.blocks is {self._most_blocks} at most.")
+        for member in self._members:
+            self._check_member(member)
         return self
+
+    def _check_member(self, member: Params) -> None:
+        if not (name := member.get("name")) or not isinstance(name, str) or name in PRESETS:
+            raise ValueError("pins: a table needs a name, and not a preset's.")
+        for key in member.keys() - {"name"}:
+            if key not in self.variables:
+                raise ValueError(f"pins: {name}: '{key}' is not a setting that varies. {suggest(key, self.variables)}")
+            if not allows(self.variables[key], member[key]):
+                raise ValueError(f"pins: {name}: {key} cannot be {member[key]!r} in this space.")
+
+    @property
+    def named_pins(self) -> tuple[str, ...]:
+        """Those that are not members of the space."""
+        return tuple(pin for pin in self.pins if isinstance(pin, str))
+
+    def as_stored(self) -> Self:
+        """A study has its pins in full, and must hold no path."""
+        return self.model_copy(update={"pins": self._members})
 
     @cached_property
     def variables(self) -> dict[str, Variable]:
@@ -90,7 +114,12 @@ class Space(Document):
         return params | {name: nudge(self.variables[name], params[name], random) for name in moved}
 
     def build(
-        self, params: Mapping[str, Scalar], image: Shape = CIFAR_SHAPE, *, rule: Rule | None = None
+        self,
+        params: Mapping[str, Scalar],
+        image: Shape = CIFAR_SHAPE,
+        num_classes: int = 10,
+        *,
+        rule: Rule | None = None,
     ) -> Architecture:
         """The architecture that `params` stand for. `rule` takes the place of every block's wiring."""
         network: dict[str, Any] = _defaults(NETWORK_SETTINGS) | {
@@ -101,16 +130,25 @@ class Space(Document):
             for n in range(1, network["blocks"] + 1)
         ]
         wirings = [wire(rule, block["layers"]) if rule else self._wiring(block) for block in blocks]
-        width = None
-        if network["macs"]:
-            width = 1.0
-            for _ in range(2):  # MACs grow nearly as the square of the widths.
-                macs = count_costs(_assemble(network, blocks, wirings, width, 1)).macs
-                width *= math.sqrt(network["macs"] / macs)
         stride = max(1, round(min(image[1:]) / CIFAR_SHAPE.height)) if self.scale_stride else 1
+        if self.at_macs:
+            return scale_to_macs(_assemble(network, blocks, wirings, None, stride), self.at_macs, num_classes, image)
+
+        def share_at(width: float) -> float:
+            return count_costs(_assemble(network, blocks, wirings, width, 1)).macs / float(network["macs"])
+
+        width = fit_factor(share_at, _MACS_TOLERANCE) if network["macs"] else None
         return _assemble(network, blocks, wirings, width, stride)
 
-    def path(self, image: Shape = CIFAR_SHAPE) -> Iterator[tuple[Architecture, Params]]:
+    def pinned_members(
+        self, image: Shape = CIFAR_SHAPE, num_classes: int = 10
+    ) -> Iterator[tuple[Architecture, Params]]:
+        for member in self._members:
+            params = {name: member.get(name, _usual(variable)) for name, variable in self.variables.items()}
+            fields = self.build(params, image, num_classes).model_dump() | {"name": member["name"]}
+            yield Architecture.parse(fields, f"A pin of the space {self.name}"), params
+
+    def path(self, image: Shape = CIFAR_SHAPE, num_classes: int = 10) -> Iterator[tuple[Architecture, Params]]:
         """The interpolations, with one wiring in all blocks. Params are empty for one outside the ranges."""
         for rule in INTERPOLATIONS if self.interpolations else ():
             wanted = dataclasses.asdict(rule) | {"wiring": "rule"}
@@ -119,10 +157,14 @@ class Space(Document):
                 key = name.rpartition(".")[2]
                 value = wanted.get(key)
                 if value is None or not allows(variable, value):
-                    value = variable.at(1 if key == "gap" else 0.5) if isinstance(variable, Range) else variable[0]
+                    value = _usual(variable, 1 if key == "gap" else 0.5)
                 params[name] = value
-            architecture = self.build(params, image, rule=rule)
-            yield architecture, params if self.build(params, image).key == architecture.key else {}
+            architecture = self.build(params, image, num_classes, rule=rule)
+            yield architecture, params if self.build(params, image, num_classes).key == architecture.key else {}
+
+    @property
+    def _members(self) -> tuple[Params, ...]:
+        return tuple(pin for pin in self.pins if not isinstance(pin, str))
 
     @property
     def _most_blocks(self) -> int:
@@ -167,12 +209,12 @@ def load_space(space: str | Path, rules: Mapping[str, WiringRule] | None = None)
         }
         for name, rule in rules.items()
     }
-    for pin in loaded.pins:
+    for pin in loaded.named_pins:
         if names_outside_model(pin):
             raise InputError(f"{path}: pins: a space's file cannot name a model from outside. Give --pin {pin}.")
         if pin not in PRESETS and not pin.lower().endswith(".json"):
             raise InputError(f"{path}: pins: '{pin}' is neither a preset nor a .json file. {suggest(pin, PRESETS)}")
-    pins = tuple(pin if pin in PRESETS else str(path.parent / pin) for pin in loaded.pins)
+    pins = tuple(str(path.parent / pin) if isinstance(pin, str) and pin not in PRESETS else pin for pin in loaded.pins)
     return loaded.model_copy(update={"name": loaded.name or path.stem, "rules": written_out, "pins": pins})
 
 
@@ -202,6 +244,10 @@ def _assemble(
             block = block.model_copy(update={"transition": channels})
         built.append(block)
     return Architecture(layer=network["layer"], stem=stem, blocks=tuple(built), head=network["head"])
+
+
+def _usual(variable: Variable, position: float = 0.5) -> Scalar:
+    return variable.at(position) if isinstance(variable, Range) else variable[0]
 
 
 def _defaults(known: Mapping[str, tuple[Any, Scalar | None]]) -> dict[str, Any]:

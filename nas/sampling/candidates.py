@@ -59,7 +59,7 @@ class Candidates:
 
     def _proposal(self, params: tuple[tuple[str, Scalar], ...]) -> Proposal | None:
         try:
-            candidate = self.of(self.space.build(dict(params), self._shape))
+            candidate = self.of(self.space.build(dict(params), self._shape, self._num_classes))
         except InputError as error:
             self.last_refusal = str(error)
             return None

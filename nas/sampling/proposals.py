@@ -60,8 +60,10 @@ class Proposer:
     @cached_property
     def opening(self) -> list[Proposal]:
         """The pins, and then the interpolations that lie within the counted limits."""
-        path = list(self._settings.space.path(self._settings.data.shape))
-        params = {architecture.key: params for architecture, params in path}
+        space, data = self._settings.space, self._settings.data
+        path = list(space.path(data.shape, len(data.classes)))
+        members = space.pinned_members(data.shape, len(data.classes))
+        params = {architecture.key: params for architecture, params in (*path, *members)}
         pins = [as_proposal(self.candidates.of(pin), params.get(pin.key)) for pin in self._settings.pins]
         between = (as_proposal(_named(self.candidates.of(architecture)), params) for architecture, params in path)
         return pins + [proposal for proposal in between if self._is_new(proposal, set()) and not self._excess(proposal)]

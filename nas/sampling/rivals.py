@@ -1,4 +1,4 @@
-"""The network to set against each pin, and the one to recommend. Only the selecting split has a say in either."""
+"""The networks to set against the pins, and the one to recommend. Only the selecting split has a say in these."""
 
 import math
 from collections.abc import Sequence
@@ -14,10 +14,13 @@ from nas.stats.comparison import VERDICT_RISK, Noise, Test
 from nas.stats.fronts import knee
 from nas.storage.studies.points import Point, matrix, useful
 from nas.storage.studies.snapshot import Study
+from nas.system.wording import short_count
 
 Pick = Literal["recommended", "best", "knee", "fastest"]
 
 MIN_GAIN = 1.05
+RANKED_TRIALS = 3
+"""How many of the search's own networks are ranked with the pins. Each further one widens all intervals."""
 _LIKELY = 0.7
 _USUAL_SEEDS = 5
 _MIN_MODELLED, _MAX_MODELLED = 15, 200
@@ -36,6 +39,8 @@ def recommend(study: Study) -> Recommendation | None:
     best, settings = front[0], study.settings
     if settings.limits.given:
         return Recommendation(best, f"it is the most accurate network within {settings.limits.label}")
+    if settings.at_macs and settings.objectives == ("error",):
+        return Recommendation(best, f"it had the search's lowest error at {short_count(settings.at_macs)} MACs")
     near = [point for point in front if point.known_error <= best.known_error + settings.margin]
     chosen, within = min(near, key=study.cost_of), f"within {settings.margin_label}"
     if chosen is best:
@@ -62,7 +67,9 @@ def verdict_test(study: Study, planned_seeds: int) -> Test:
 
 
 def cheaper_than(study: Study, pin: Point) -> list[Point]:
-    """The searched networks at the pin's rung that could be its rival. Its twin never is."""
+    """The searched networks at the pin's rung that could be its rival. Its twin never is, nor any at one cost."""
+    if study.settings.at_macs:
+        return []
     others = (p for p in study.points_at(pin.rung) if not p.pinned and not study.exclusion(p))
     cheaper = (point for point in others if MIN_GAIN * study.cost_of(point) <= study.cost_of(pin) < math.inf)
     return [point for point in cheaper if point.architecture.twin_key != pin.architecture.twin_key]
@@ -88,11 +95,23 @@ def nominate(study: Study, pin: Point, among: Sequence[Point] | None = None) -> 
 
 
 def to_confirm(study: Study) -> list[Point]:
-    """Each pin and its rival, at the pin's rung, and the recommended network at its own."""
+    """Each pin and its rival at the pin's rung, or those to be ranked. And the recommended network at its own."""
     pins = [point for point in study.points if point.pinned and point.error is not None]
-    pairs = [point for pin in pins for point in (pin, nominate(study, pin)) if point]
+    if study.settings.at_macs:
+        compared = _to_rank(study, pins)
+    else:
+        compared = [point for pin in pins for point in (pin, nominate(study, pin)) if point]
     recommended = recommend(study)
-    return list(dict.fromkeys([*pairs, *([recommended.point] if recommended else [])]))
+    return list(dict.fromkeys([*compared, *([recommended.point] if recommended else [])]))
+
+
+def _to_rank(study: Study, pins: Sequence[Point]) -> list[Point]:
+    """The pins and the search's most accurate networks, at the highest rung that all pins have reached."""
+    rung = min((point.rung for point in pins or study.front), default=0)
+    trained = [point for point in study.points_at(rung) if point.error is not None]
+    searched = (point for point in trained if not point.pinned and not study.exclusion(point))
+    best = sorted(searched, key=lambda point: point.known_error)[:RANKED_TRIALS]
+    return [point for point in trained if point.pinned] + best
 
 
 def _expected_errors(study: Study, points: list[Point], seed_noise: float) -> tuple[Array, Array]:

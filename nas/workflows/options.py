@@ -103,7 +103,8 @@ class SearchRequest(TrainingRequest):
     space: Annotated[
         str | Path | None,
         Help(
-            f"{DEFAULT_SPACE} (the default), connectivity-53, connectivity-fixed, compact, compact-deep, or a file.",
+            f"{DEFAULT_SPACE} (the default), connectivity-53, connectivity-fixed, wiring, compact, compact-deep, "
+            "or a file.",
             metavar="NAME|FILE",
         ),
     ] = None
@@ -133,7 +134,8 @@ class SearchRequest(TrainingRequest):
     ] = None
     workers: Annotated[int, Help("Processes, spread over the GPUs or the cores.", _BUDGET)] = 1
     objectives: Annotated[
-        str | Sequence[str] | None, Help(f"Of error, latency, params and macs. By default {DEFAULT_OBJECTIVES}.", _AIM)
+        str | Sequence[str] | None,
+        Help(f"Of error, latency, params and macs. By default {DEFAULT_OBJECTIVES}; with --at-macs, error.", _AIM),
     ] = None
     margin: Annotated[
         float | None,
@@ -142,6 +144,9 @@ class SearchRequest(TrainingRequest):
     max_latency: Annotated[float | None, Help("Needs --latency-batch.", _AIM, "MS")] = None
     max_params: Annotated[str | float | None, Help("Such as 500k.", _AIM)] = None
     max_macs: Annotated[str | float | None, Help("Such as 20M.", _AIM)] = None
+    at_macs: Annotated[
+        str | float | None, Help("Scale every network to this cost, such as 20M, and rank them by error.", _AIM)
+    ] = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -76,6 +76,13 @@ def test_a_users_rule_is_stored_without_its_code(tmp_path):
         ("[all_blocks]\nlayers = []", "empty list"),
         ("[block.7]\nlayers = 2", "block.7"),
         ("pins = ['baseline-34']\n[network]\nblocks = 2", "pins: .*Did you mean .*baseline-43"),
+        ("pins = [{growth = 8}]\n[all_blocks]\ngrowth = [8, 16]", "pins: a table needs a name"),
+        (
+            "pins = [{name = 'a', growht = 8}]\n[all_blocks]\ngrowth = [8, 16]",
+            "pins: a: 'growht' .*Did you mean growth",
+        ),
+        ("pins = [{name = 'a', gap = 'x'}]\n[all_blocks]\ngap = {low = 1, high = 2}", "pins: a: gap cannot be 'x'"),
+        ("at_macs = 0\n[network]\nblocks = 2", "at_macs"),
         ("[network", "malformed"),
         ("", "no settings"),
         ("format = 2", "Upgrade"),

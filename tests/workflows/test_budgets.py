@@ -4,7 +4,6 @@ from benchmarks.stubs import STUB_DATA, stub_settings
 from nas.storage.studies.settings import Limits
 from nas.workflows.options import SearchRequest
 from nas.workflows.searching.budgets import NetworkSizes, choose_ladder, default_seeds
-from search_spaces.presets import resolve_architecture
 from search_spaces.space import load_space
 
 CIFAR = STUB_DATA.model_copy(update={"official": True})
@@ -12,7 +11,7 @@ CIFAR = STUB_DATA.model_copy(update={"official": True})
 
 def ladder_of(space, is_cpu, stored=None, limits=None, **options):
     space = load_space(space)
-    sizes = NetworkSizes.of(space, list(map(resolve_architecture, space.pins)), limits or Limits(), CIFAR)
+    sizes = NetworkSizes.of(space, stub_settings(space).pins, limits or Limits(), CIFAR)
     return choose_ladder(SearchRequest(**options), space, sizes, CIFAR, 40_000, is_cpu, stored), sizes
 
 

@@ -112,6 +112,11 @@ class StudySettings(StudyDocument):
         return self.budget, *self.higher_rungs
 
     @property
+    def at_macs(self) -> float | None:
+        """The cost that all networks share, if they do. Such a study ranks them, and has no rivals."""
+        return self.space.at_macs
+
+    @property
     def main_cost(self) -> Objective:
         """What "cheaper" means in this study."""
         return next((cost for cost in _COST_WORDS if cost in self.objectives), "macs")
@@ -151,7 +156,8 @@ class StudySettings(StudyDocument):
         # A latency limit means nothing on other hardware.
         timing = self.setup.label if self.limits.latency else f"batch {self.setup.batch}"
         return {
-            "space": (self.space.model_dump(exclude={"name", "pins", "format"}), self.space.name),
+            "space": (self.space.model_dump(exclude={"name", "pins", "format", "at_macs"}), self.space.name),
+            "--at-macs": (self.at_macs, f"{self.at_macs:,.10g}" if self.at_macs else "none"),
             "data": (self.data.identity, self.data.label + ", with flips" * self.data.flips),
             "budget": (
                 [each.model_dump(exclude={"epochs"}) for each in shared],

@@ -9,10 +9,11 @@ import torch
 
 from nas.sampling.promotion import MAX_PIN_SIZE, promoted_share
 from nas.sampling.proposals import Proposer
+from nas.sampling.rivals import RANKED_TRIALS
 from nas.storage.studies.snapshot import Study
 from nas.system.devices import describe_device, using_threads
 from nas.system.progress import Progress
-from nas.system.wording import duration
+from nas.system.wording import duration, short_count
 from nas.training.runner import Runner
 from nas.workers.schedule import Invocation
 from nas.workers.trial_data import TrialData
@@ -25,6 +26,8 @@ def announce(
     settings = study.settings
     finished = sum(trial.state != "running" for trial in study.trials)
     progress.say(f"Study {study.location.name}: the space {settings.space.name} on {settings.data.label}.")
+    if settings.at_macs:
+        progress.say(f"Every network is scaled to {short_count(settings.at_macs)} MACs.")
     progress.say(f"Each trial trains for {settings.budget.label}, on {describe_device(runner.device)}.")
     if settings.higher_rungs:
         progress.say(f"The promising ones climb to {', and then to '.join(b.length for b in settings.higher_rungs)}.")
@@ -35,7 +38,8 @@ def announce(
         return
     trials = max(0, invocation.trials - finished)
     pins = max(0, min(len(settings.pins), invocation.trials) - finished)
-    confirming = settings.confirm * min(invocation.trials, 2 * len(settings.pins) + 1)
+    compared = len(settings.pins) + (RANKED_TRIALS if settings.at_macs else len(settings.pins) + 1)
+    confirming = settings.confirm * min(invocation.trials, compared)
     confirming = confirming if trials else max(0, confirming - len(study.confirmations))
     seconds = 0.0
 

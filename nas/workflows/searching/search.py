@@ -2,12 +2,10 @@
 
 import math
 import time
-from collections.abc import Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
-from typing import cast
 
 import torch
 
@@ -41,10 +39,10 @@ from nas.workers.worker import Worker
 from nas.workflows.calls import with_options_of
 from nas.workflows.options import SearchRequest
 from nas.workflows.searching.announcement import announce
+from nas.workflows.searching.pins import WantedPins
 from nas.workflows.searching.settings import choose_space, chosen_settings, measured_settings, time_limit
 from nas.workflows.searching.worker_process import WorkerProcess
 from search_spaces.errors import InputError
-from search_spaces.outside import Network
 from search_spaces.presets import distinct_by_name
 
 MAX_WORKERS = 64
@@ -67,7 +65,7 @@ def search_study(request: SearchRequest) -> SearchResult:
     seconds, server = time_limit(request), Server.parse(request.storage)
     stored = _stored_settings(Location(request.study, server)) if request.study is not None else None
     space = choose_space(request, stored)
-    choices = chosen_settings(request, space, stored)
+    choices, wanted_pins = chosen_settings(request, space, stored), WantedPins.of(request, space, stored)
     source = request.source(stored.source if stored else DataSource())
     location = Location(request.study or f"{space.name}-{source.name}", server)
     devices = _devices(request, progress)
@@ -78,7 +76,8 @@ def search_study(request: SearchRequest) -> SearchResult:
     splits = data.search_splits()
     batch = choose_batch(request.latency_batch, begun.setup if begun else None)
     shape, classes = data.info.shape, len(data.info.classes)
-    pins = [model_for(pin, shape, classes) for pin in cast(Sequence[Network], choices["pins"])]
+    choices["pins"], left_out = wanted_pins.fitted(choices["space"], data.info)
+    pins = [model_for(pin, shape, classes) for pin in choices["pins"]]
     timer = Timer(runtime, batch, shape, progress, to_fit=pins)
     measuring = measured_settings(request, choices, data.info, splits, devices[0], begun)
     settings = StudySettings.parse(choices | measuring | {"source": source, "setup": timer.setup}, "The options")
@@ -100,7 +99,7 @@ def search_study(request: SearchRequest) -> SearchResult:
         invocation = Invocation(
             MAX_TRIALS if is_open_ended else settings.trials, study.to_retry, started, seconds, len(devices)
         )
-        for line in filter(None, [*data.summary.brief(), *(pin.remark for pin in pins)]):
+        for line in filter(None, [*data.summary.brief(), *left_out, *(pin.remark for pin in pins)]):
             progress.say(line)
         announce(study, proposer, trial_data, runner, invocation, progress)
         try:

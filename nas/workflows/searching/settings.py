@@ -9,7 +9,6 @@ import torch
 
 from nas.data.description import DataInfo
 from nas.data.splits import SearchSplits
-from nas.models.model import resolve_network
 from nas.stats.scores import guessing_error
 from nas.storage.studies.settings import (
     Limits,
@@ -17,6 +16,7 @@ from nas.storage.studies.settings import (
     SamplerName,
     StudySettings,
 )
+from nas.system.wording import short_count
 from nas.workflows.options import (
     DEFAULT_MARGIN,
     DEFAULT_OBJECTIVES,
@@ -28,7 +28,6 @@ from nas.workflows.options import (
 )
 from nas.workflows.searching.budgets import NetworkSizes, choose_ladder, default_seeds
 from search_spaces.errors import InputError, look_up
-from search_spaces.presets import distinct_by_name, resolve_architecture
 from search_spaces.space import Space, load_space
 
 T = TypeVar("T")
@@ -48,7 +47,7 @@ def choose_space(request: SearchRequest, stored: StudySettings | None) -> Space:
     return load_space(request.space or DEFAULT_SPACE, request.rules)
 
 
-def chosen_settings(request: SearchRequest, space: Space, stored: StudySettings | None) -> dict[str, object]:
+def chosen_settings(request: SearchRequest, space: Space, stored: StudySettings | None) -> dict[str, Any]:
     """The settings that need no data, so that a mistake in them is found before any is loaded."""
     if request.max_latency is not None and request.latency_batch is None and not stored:
         raise InputError("--max-latency needs --latency-batch with it: a limit for 1 image is not one for 100.")
@@ -59,21 +58,20 @@ def chosen_settings(request: SearchRequest, space: Space, stored: StudySettings 
     }
     limits = (stored.limits.given if stored else {}) | {k: v for k, v in given.items() if v is not None}
     sampler = _first(request.sampler, stored.sampler if stored else None, DEFAULT_SAMPLER)
-    pins = [
-        *(
-            stored.pins
-            if stored and space is stored.space
-            else map(resolve_architecture, () if request.no_pins else space.pins)
+    at_macs = _quantity("--at-macs", request.at_macs, _COUNT_UNITS, "20M or 1G")
+    at_macs = at_macs or (stored.at_macs if stored else None) or space.at_macs
+    usual = "error" if at_macs else DEFAULT_OBJECTIVES
+    objectives = _objectives(_first(request.objectives, stored.objectives if stored else None, usual))
+    if at_macs and (given["macs"] or (request.objectives and "macs" in objectives)):
+        raise InputError(
+            f"Every network here has {short_count(at_macs)} MACs, so they can be neither limited nor an objective. "
+            "To change that cost, give --at-macs."
         )
-    ]
     return {
-        "space": space.model_copy(update={"pins": ()}),
-        "objectives": _objectives(
-            _first(request.objectives, stored.objectives if stored else None, DEFAULT_OBJECTIVES)
-        ),
+        "space": space.as_stored().model_copy(update={"at_macs": at_macs}),
+        "objectives": objectives,
         "limits": Limits.parse(limits, "A limit"),
         "seed": _first(request.seed, stored and stored.seed, DEFAULT_SEED),
-        "pins": distinct_by_name([*pins, *map(resolve_network, request.pins)]),
         "trials": _first(request.trials, stored and stored.trials, DEFAULT_TRIALS),
         "sampler": look_up("sampler", sampler, {name: name for name in get_args(SamplerName)}),
     }

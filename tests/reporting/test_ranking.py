@@ -1,0 +1,82 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from benchmarks.stubs import simulate, stub_ladder, stub_settings
+from nas.reporting.ranking import rank_networks
+from nas.stats.comparison import RISK
+from nas.storage.studies.records import ConfirmationRecord
+from nas.training.evaluation import Outcome
+from search_spaces.space import load_space
+from tests.stats.test_comparison import first, seeds_of
+
+
+@pytest.fixture(scope="module")
+def searched():
+    return simulate(stub_settings(load_space("wiring"), planned_seeds=5, **stub_ladder(1, 4)), 7)
+
+
+def confirmed(study, scores, rung=0):
+    """`scores` are by seed, for each of the first trials."""
+    records = [
+        ConfirmationRecord(key=point.key, seed=seed, rung=rung, outcome=Outcome(score=score))
+        for point, own in zip(study.points, scores, strict=False)
+        for seed, score in own.items()
+    ]
+    return replace(study, records=[*study.records, *records])
+
+
+def scores_with(errors, random, images=4000, seeds=5):
+    difficulty = random.random(images)
+    return [seeds_of(random, difficulty, error / 100, seeds, noise=0.003) for error in errors]
+
+
+def test_fresh_seeds_order_the_rows_and_say_which_could_be_best(searched):
+    rows = rank_networks(confirmed(searched, scores_with([50, 20.2, 30, 40, 20], np.random.default_rng(0))))
+    assert {row.point.name for row in rows if row.could_be_best} == {"resnet", "densenet"}
+    assert [(row.rank, row.point.name, row.wiring, row.seeds) for row in rows[2:]] == [
+        (3, "shortnet1", "parity wiring, 84 links, concatenated", 5),
+        (4, "shortnet2", "power-of-two wiring, 60 links, concatenated", 5),
+        (5, "chain", "chain wiring, 27 links", 5),
+    ]
+    for row, gap in zip(rows[2:], (10, 20, 30), strict=True):
+        assert gap - 5 < row.low < gap < row.high < gap + 5
+        assert row.behind == pytest.approx(row.error - rows[0].error)
+    assert rows[0].high > 0 == rows[0].behind  # The first is not known to be the best.
+
+
+def test_a_clear_winner_is_the_only_one_that_could_be_best(searched):
+    winner, other = rank_networks(confirmed(searched, scores_with([40, 20], np.random.default_rng(0))))
+    assert (winner.point.name, winner.low, winner.high, other.could_be_best) == ("densenet", 0, 0, False)
+
+
+@pytest.mark.parametrize("errors", [[30] * 7, [30, 30, 30.5, 31, 33, 36, 45]], ids=["all equal", "spread"])
+def test_all_intervals_of_a_ranking_hold_together(searched, errors):
+    random, wrong, rankings = np.random.default_rng(1), 0, 80
+    gaps = {point.key: error - min(errors) for point, error in zip(searched.points, errors, strict=True)}
+    for _ in range(rankings):
+        rows = rank_networks(confirmed(searched, scores_with(errors, random, images=500)))
+        assert len(rows) == len(errors)
+        wrong += any(not row.low <= gaps[row.point.key] <= row.high for row in rows)
+    assert wrong / rankings <= RISK
+
+
+def test_nothing_is_ranked_on_one_seed_or_at_unequal_costs(searched):
+    scores = scores_with([40, 20], np.random.default_rng(0))
+    assert rank_networks(searched) == rank_networks(confirmed(searched, [scores[0], first(scores[1], 1)])) == []
+    unscaled = searched.settings.model_copy(update={"space": load_space("connectivity")})
+    assert rank_networks(confirmed(replace(searched, settings=unscaled), scores)) == []
+
+
+def test_networks_without_a_shared_seed_are_not_told_apart(searched):
+    worse, better = scores_with([40, 20], np.random.default_rng(0))
+    rows = rank_networks(confirmed(searched, [first(worse, 2), {seed: better[seed] for seed in (3, 4)}]))
+    assert [(row.low, row.high) for row in rows] == [(0, 100)] * 2
+
+
+def test_the_highest_rung_with_two_confirmed_networks_is_ranked_alone(searched):
+    random = np.random.default_rng(0)
+    lower = confirmed(searched, scores_with([40, 30, 20], random))
+    assert [row.point.rung for row in rank_networks(confirmed(lower, scores_with([10], random), 1))] == [0] * 3
+    assert [row.point.rung for row in rank_networks(confirmed(lower, scores_with([10, 9], random), 1))] == [1] * 2
