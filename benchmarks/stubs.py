@@ -27,6 +27,7 @@ from nas.training.evaluation import Evaluation, Outcome
 from nas.training.recipes import RECIPES
 from nas.training.runner import Evaluated, Runner
 from nas.workers.trial_data import TrialData
+from search_spaces.outside import names_outside_model
 from search_spaces.presets import resolve_architecture
 from search_spaces.space import Space
 
@@ -38,6 +39,8 @@ STUB_DATA = DataInfo(
 
 
 def stub_settings(space: Space, **changes: Any) -> StudySettings:
+    """Without the space's pins from outside, which take seconds to count."""
+    wired = [resolve_architecture(pin) for pin in space.named_pins if not names_outside_model(pin)]
     fields = {
         "space": space,
         "data": STUB_DATA,
@@ -48,7 +51,7 @@ def stub_settings(space: Space, **changes: Any) -> StudySettings:
         "setup": SETUP,
         "guessing_error": 90,
         "source": DataSource(),
-        "pins": (*map(resolve_architecture, space.named_pins), *(member for member, _ in space.pinned_members())),
+        "pins": (*wired, *(member for member, _ in space.pinned_members())),
         "trials": 50,
         "confirm": 0,
         "sampler": "random",

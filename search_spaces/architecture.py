@@ -14,6 +14,7 @@ from search_spaces.wiring import Wiring, count_links, family_of
 MAX_BLOCKS = 8
 MAX_LAYERS = 128
 MAX_CHANNELS = 8192
+MAX_STEM_STRIDE = 16
 MAX_NAME_LENGTH = 100
 _LATER_FIELDS = {"pool": False, "stride": 1, "join": "concat", "layer": None}
 _COST_KEYS = ("params", "macs", "activation_bytes", "traffic_bytes", "operations")
@@ -27,7 +28,7 @@ class Stem(Value):
 
     channels: Channels = 64
     kernel: int = Field(7, ge=1, le=32)
-    stride: int = Field(1, ge=1, le=16)
+    stride: int = Field(1, ge=1, le=MAX_STEM_STRIDE)
     pool: bool = False
 
 

@@ -31,7 +31,7 @@ class Outside(Document):
     @property
     def is_own(self) -> bool:
         """Whether it is a user's code, and not an entry in a library's list of models."""
-        return self.source.partition(":")[0] not in LIBRARIES
+        return not is_library_model(self.source)
 
     def named(self, name: str) -> Self:
         return self
@@ -49,6 +49,10 @@ Network = Architecture | Outside
 StoredNetwork = Annotated[
     Annotated[Architecture, Tag("wired")] | Annotated[Outside, Tag("outside")], Discriminator(_kind)
 ]
+
+
+def is_library_model(source: str) -> bool:
+    return source.partition(":")[0] in LIBRARIES
 
 
 def names_outside_model(arch: object) -> bool:

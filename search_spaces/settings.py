@@ -85,8 +85,10 @@ NETWORK_SETTINGS: dict[str, tuple[Any, Scalar | None]] = {
     "stem_channels": (Channels, 64),
     "stem_kernel": (conint(ge=1, le=16), None),
     "stem_stride": (conint(ge=1, le=8), 1),
+    "output_stride": (conint(ge=1), None),
     "stem_pool": (bool, False),
     "macs": (confloat(ge=1e4, le=1e12), None),
+    "width_multiple": (conint(ge=1, le=128), None),
 }
 """Each setting's type and default."""
 

@@ -10,13 +10,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from search_spaces.architecture import MAX_BLOCKS, Architecture, Block, Stem
+from search_spaces.architecture import MAX_BLOCKS, MAX_STEM_STRIDE, Architecture, Block, Stem
 from search_spaces.costs import count_costs
 from search_spaces.documents import Document
 from search_spaces.equal_cost import scale_to_macs
 from search_spaces.errors import InputError, look_up, suggest
 from search_spaces.file_kinds import expecting
-from search_spaces.outside import names_outside_model
+from search_spaces.outside import is_library_model, names_outside_model
 from search_spaces.presets import PRESETS
 from search_spaces.settings import (
     BLOCK_SETTINGS,
@@ -72,6 +72,10 @@ class Space(Document):
             raise ValueError(f"{key} is in both all_blocks and each_block. Keep one.")
         if "layer" in self.network and "layer" in self.all_blocks:
             raise ValueError("layer is in both network and all_blocks. Keep one.")
+        if {"stem_stride", "output_stride"} <= self.network.keys():
+            raise ValueError("output_stride sets the stem's stride. Leave it or stem_stride out.")
+        if "width_multiple" in self.network and "macs" not in self.network:
+            raise ValueError("width_multiple rounds the widths that macs scales. Give macs too, or leave it out.")
         if max(self.block, default=0) > self._most_blocks:
             raise ValueError(f"there is a block.{max(self.block)}, but network.blocks is {self._most_blocks} at most.")
         for member in self._members:
@@ -91,6 +95,11 @@ class Space(Document):
     def named_pins(self) -> tuple[str, ...]:
         """Those that are not members of the space."""
         return tuple(pin for pin in self.pins if isinstance(pin, str))
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """Equal for spaces that hold the same graphs and proportions."""
+        return self.model_dump(exclude={"name", "pins", "format", "at_macs"})
 
     def as_stored(self) -> Self:
         """A study has its pins in full, and must hold no path."""
@@ -130,7 +139,10 @@ class Space(Document):
             for n in range(1, network["blocks"] + 1)
         ]
         wirings = [wire(rule, block["layers"]) if rule else self._wiring(block) for block in blocks]
-        stride = max(1, round(min(image[1:]) / CIFAR_SHAPE.height)) if self.scale_stride else 1
+        if network["output_stride"]:
+            network["stem_stride"] = max(1, network["output_stride"] // 2 ** (len(blocks) - 1))
+        larger = round(min(image[1:]) / CIFAR_SHAPE.height) if self.scale_stride else 1
+        stride = max(1, min(larger, MAX_STEM_STRIDE // network["stem_stride"]))
         if self.at_macs:
             return scale_to_macs(_assemble(network, blocks, wirings, None, stride), self.at_macs, num_classes, image)
 
@@ -210,11 +222,11 @@ def load_space(space: str | Path, rules: Mapping[str, WiringRule] | None = None)
         for name, rule in rules.items()
     }
     for pin in loaded.named_pins:
-        if names_outside_model(pin):
-            raise InputError(f"{path}: pins: a space's file cannot name a model from outside. Give --pin {pin}.")
-        if pin not in PRESETS and not pin.lower().endswith(".json"):
+        if names_outside_model(pin) and not is_library_model(pin):
+            raise InputError(f"{path}: pins: a space's file cannot name code to run. Give --pin {pin}.")
+        if not (pin in PRESETS or names_outside_model(pin) or _is_file(pin)):
             raise InputError(f"{path}: pins: '{pin}' is neither a preset nor a .json file. {suggest(pin, PRESETS)}")
-    pins = tuple(str(path.parent / pin) if isinstance(pin, str) and pin not in PRESETS else pin for pin in loaded.pins)
+    pins = tuple(str(path.parent / pin) if isinstance(pin, str) and _is_file(pin) else pin for pin in loaded.pins)
     return loaded.model_copy(update={"name": loaded.name or path.stem, "rules": written_out, "pins": pins})
 
 
@@ -222,7 +234,7 @@ def _assemble(
     network: dict[str, Any], blocks: list[dict[str, Any]], wirings: list[Wiring], width: float | None, stride: int
 ) -> Architecture:
     def scaled(channels: int) -> int:
-        return channels if width is None else scale_channels(channels, width)
+        return channels if width is None else scale_channels(channels, width, network["width_multiple"])
 
     channels = scaled(network["stem_channels"])
     kernel = (network["stem_kernel"] or network["stem_stride"] + 2) + network["stem_stride"] * (stride - 1)
@@ -244,6 +256,10 @@ def _assemble(
             block = block.model_copy(update={"transition": channels})
         built.append(block)
     return Architecture(layer=network["layer"], stem=stem, blocks=tuple(built), head=network["head"])
+
+
+def _is_file(pin: str) -> bool:
+    return pin.lower().endswith(".json")
 
 
 def _usual(variable: Variable, position: float = 0.5) -> Scalar:

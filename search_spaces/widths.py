@@ -10,9 +10,9 @@ from search_spaces.presets import name_from_key
 _MAX_FITTING_STEPS = 6
 
 
-def scale_channels(channels: int, factor: float) -> int:
+def scale_channels(channels: int, factor: float, multiple: int | None = None) -> int:
     """Vector units waste work on widths that are not multiples of 8, and most on narrow ones."""
-    multiple = 8 if channels * factor > 20 else 4
+    multiple = multiple or (8 if channels * factor > 20 else 4)
     return multiple * max(1, round(channels * factor / multiple))
 
 

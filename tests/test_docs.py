@@ -10,6 +10,7 @@ from PIL import Image
 import nas
 from search_spaces import presets
 from search_spaces.presets import PRESETS, resolve_architecture
+from search_spaces.space import BUILT_IN_SPACES
 from tests.conftest import FIXTURES, ROOT
 from tests.image_sets import noise, write_folders
 
@@ -30,6 +31,13 @@ def small_presets(monkeypatch):
     presets._preset_names.cache_clear()
     yield
     presets._preset_names.cache_clear()
+
+
+@pytest.fixture(autouse=True)
+def compact_without_mobilenet(monkeypatch):
+    """Tracing it to ONNX would add seconds to each example."""
+    Path("compact.toml").write_text(re.sub(r', "torchvision:\w+"', "", BUILT_IN_SPACES["compact"].read_text()))
+    monkeypatch.setitem(BUILT_IN_SPACES, "compact", Path("compact.toml").resolve())
 
 
 def test_the_commands_run(cli):

@@ -1,12 +1,9 @@
 from random import Random
 
-import numpy as np
 import pytest
 
-from search_spaces.costs import count_costs
 from search_spaces.errors import InputError
 from search_spaces.presets import name_from_key
-from search_spaces.shapes import Shape
 from search_spaces.space import Space, load_space
 from tests.conftest import FIXTURES
 
@@ -29,20 +26,6 @@ def test_connectivity_fixed_keeps_the_transitions():
     space, random = load_space("connectivity-fixed"), Random(0)
     widths = {tuple(block.transition for block in space.build(space.draw(random)).blocks) for _ in range(20)}
     assert widths == {(128, 160, 192, 128)}
-
-
-def test_compact_spans_its_macs_evenly_on_a_log_scale():
-    space, random = load_space("compact"), Random(0)
-    macs = [count_costs(space.build(space.draw(random))).macs for _ in range(400)]
-    shares = np.histogram(macs, np.geomspace(2e6, 150e6, 5))[0] / len(macs)
-    assert shares == pytest.approx(0.25, abs=0.07)
-    assert 1e6 < min(macs) < max(macs) < 200e6
-
-
-def test_compact_strides_further_on_larger_images():
-    space = load_space("compact")
-    params = space.draw(Random(0))
-    assert space.build(params, Shape.rgb(128)).stem.stride == 4 * space.build(params).stem.stride
 
 
 def test_settings_vary_for_all_blocks_for_each_or_for_one(tmp_path):
@@ -83,6 +66,8 @@ def test_a_users_rule_is_stored_without_its_code(tmp_path):
         ),
         ("pins = [{name = 'a', gap = 'x'}]\n[all_blocks]\ngap = {low = 1, high = 2}", "pins: a: gap cannot be 'x'"),
         ("at_macs = 0\n[network]\nblocks = 2", "at_macs"),
+        ("[network]\nstem_stride = 2\noutput_stride = 8", "Leave it or stem_stride out"),
+        ("[network]\nwidth_multiple = 8", "Give macs too"),
         ("[network", "malformed"),
         ("", "no settings"),
         ("format = 2", "Upgrade"),

@@ -234,7 +234,7 @@ def test_time_includes_the_confirmation():
 
 @pytest.mark.parametrize("sampler", ["random", "nsga2"])
 def test_trials_are_read_as_optuna_reads_them(sampler):
-    ours = run_stubbed(16, sampler=sampler)[0].attempts
+    ours = run_stubbed(16, space="wiring", sampler=sampler)[0].attempts
     theirs = optuna.load_study(study_name="stub", storage="sqlite:///studies/stub/study.db").trials
     assert [(trial.number, trial.params, trial.sampler_notes) for trial in ours] == [
         (trial.number, trial.params, trial.system_attrs) for trial in theirs

@@ -156,7 +156,7 @@ class StudySettings(StudyDocument):
         # A latency limit means nothing on other hardware.
         timing = self.setup.label if self.limits.latency else f"batch {self.setup.batch}"
         return {
-            "space": (self.space.model_dump(exclude={"name", "pins", "format", "at_macs"}), self.space.name),
+            "space": (self.space.identity, self.space.name),
             "--at-macs": (self.at_macs, f"{self.at_macs:,.10g}" if self.at_macs else "none"),
             "data": (self.data.identity, self.data.label + ", with flips" * self.data.flips),
             "budget": (

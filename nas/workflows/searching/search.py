@@ -40,7 +40,13 @@ from nas.workflows.calls import with_options_of
 from nas.workflows.options import SearchRequest
 from nas.workflows.searching.announcement import announce
 from nas.workflows.searching.pins import WantedPins
-from nas.workflows.searching.settings import choose_space, chosen_settings, measured_settings, time_limit
+from nas.workflows.searching.settings import (
+    choose_space,
+    chosen_settings,
+    measured_settings,
+    superseded_space,
+    time_limit,
+)
 from nas.workflows.searching.worker_process import WorkerProcess
 from search_spaces.errors import InputError
 from search_spaces.presets import distinct_by_name
@@ -65,11 +71,14 @@ def search_study(request: SearchRequest) -> SearchResult:
     seconds, server = time_limit(request), Server.parse(request.storage)
     stored = _stored_settings(Location(request.study, server)) if request.study is not None else None
     space = choose_space(request, stored)
-    choices, wanted_pins = chosen_settings(request, space, stored), WantedPins.of(request, space, stored)
     source = request.source(stored.source if stored else DataSource())
     location = Location(request.study or f"{space.name}-{source.name}", server)
     devices = _devices(request, progress)
     begun = stored or _stored_settings(location)  # Its shape and setup hold, whatever the defaults are today.
+    if superseded := superseded_space(request, space, begun):
+        progress.say(f"The space {space.name} has changed since this study began. The study keeps its own.")
+        space = superseded
+    choices, wanted_pins = chosen_settings(request, space, stored), WantedPins.of(request, space, begun)
     runtime = _runtime(request, begun, location, devices[0])
 
     data = load_data(shaped := source.shaped_like(begun.data if begun else None), progress)
@@ -85,8 +94,9 @@ def search_study(request: SearchRequest) -> SearchResult:
     proposer.check_opening()
     if not begun:
         _check_limits(settings, proposer, timer)
-    for pin in (pin for pin in pins if not pin.plan):  # One that cannot be exported must not get into the study.
-        runtime.stopwatch(pin, 1)
+    known = {pin.key for pin in begun.pins} if begun else set()
+    for pin in (pin for pin in pins if not pin.plan and pin.key not in known):
+        runtime.stopwatch(pin, 1)  # One that cannot be exported must not get into the study.
 
     with single_host(location), closing(StudyStore(location)) as storage:
         storage.update_settings(

@@ -28,7 +28,7 @@ from nas.workflows.options import (
 )
 from nas.workflows.searching.budgets import NetworkSizes, choose_ladder, default_seeds
 from search_spaces.errors import InputError, look_up
-from search_spaces.space import Space, load_space
+from search_spaces.space import BUILT_IN_SPACES, Space, load_space
 
 T = TypeVar("T")
 
@@ -45,6 +45,14 @@ def choose_space(request: SearchRequest, stored: StudySettings | None) -> Space:
     if stored and request.space is None and not request.rules:
         return stored.space
     return load_space(request.space or DEFAULT_SPACE, request.rules)
+
+
+def superseded_space(request: SearchRequest, space: Space, begun: StudySettings | None) -> Space | None:
+    """The study's own copy of a built-in space that has changed since, so that the study's command still goes on."""
+    is_built_in = str(request.space or DEFAULT_SPACE) in BUILT_IN_SPACES
+    if begun and is_built_in and begun.space.name == space.name and begun.space.identity != space.identity:
+        return begun.space
+    return None
 
 
 def chosen_settings(request: SearchRequest, space: Space, stored: StudySettings | None) -> dict[str, Any]:
