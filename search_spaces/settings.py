@@ -73,7 +73,7 @@ def values_of(setting: Setting) -> Sequence[Any]:
 
 def allows(variable: Variable, value: Scalar) -> bool:
     if isinstance(variable, Range) and not variable.whole:
-        return variable.low <= float(value) <= variable.high
+        return not isinstance(value, str) and variable.low <= value <= variable.high
     return value in values_of(variable)
 
 
@@ -85,8 +85,10 @@ NETWORK_SETTINGS: dict[str, tuple[Any, Scalar | None]] = {
     "stem_channels": (Channels, 64),
     "stem_kernel": (conint(ge=1, le=16), None),
     "stem_stride": (conint(ge=1, le=8), 1),
+    "output_stride": (conint(ge=1), None),
     "stem_pool": (bool, False),
     "macs": (confloat(ge=1e4, le=1e12), None),
+    "width_multiple": (conint(ge=1, le=128), None),
 }
 """Each setting's type and default."""
 
