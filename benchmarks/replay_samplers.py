@@ -33,10 +33,11 @@ class Result(NamedTuple):
 
 
 class Grid:
-    def __init__(self) -> None:
-        self.space = load_space(GRIDS / "grid.toml")
+    def __init__(self, name: str) -> None:
+        self.space = load_space(GRIDS / name / "grid.toml")
         errors, latencies = (
-            pd.read_csv(GRIDS / f"{part}.csv", dtype={"key": str}, index_col="key") for part in ("errors", "latencies")
+            pd.read_csv(GRIDS / name / f"{part}.csv", dtype={"key": str}, index_col="key")
+            for part in ("errors", "latencies")
         )
         costs = pd.DataFrame.from_dict({each.key: each.costs._asdict() for each in members(self.space)}, orient="index")
         self.table = errors.join(costs).assign(latency=latencies.ratio * latencies.reference_ms.median())
@@ -93,8 +94,8 @@ def seconds_to(results: list[Result], volume: float) -> float:
     return float(np.interp(volume, volumes, [each.seconds for each in results], right=np.inf))
 
 
-def main(seeds: int = 10, gp_seeds: int = 3, max_macs: float = 5e6) -> None:
-    grid = Grid()
+def main(name: str, seeds: int = 10, gp_seeds: int = 3, max_macs: float = 5e6) -> None:
+    grid = Grid(name)
 
     def show(name: str, searches: list[list[pd.DataFrame]]) -> Result:
         result = grid.result(searches)
@@ -111,7 +112,7 @@ def main(seeds: int = 10, gp_seeds: int = 3, max_macs: float = 5e6) -> None:
     halvings = [
         [
             show(f"halving by {k}, {n} trials", [grid.halve(seed, n, k) for seed in range(seeds)])
-            for n in (40, 70, 100, 144)
+            for n in (TRIALS, 60, 80, len(grid.table))
         ]
         for k in (2, 3, 4)
     ]

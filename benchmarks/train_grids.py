@@ -36,7 +36,7 @@ def members(grid: Space) -> list[Candidate]:
     ]
 
 
-def main(data_dir: Path | None = None, timing: bool = False, share: str = "0/1") -> None:
+def main(grid: str, data_dir: Path | None = None, timing: bool = False, share: str = "0/1") -> None:
     """Run it once to train, and once with --timing on a quiet machine. --share 1/2 takes every second network."""
     torch.set_num_threads(1)
     data, cpu = load_data(DataSource().changed(data_dir=data_dir)), torch.device("cpu")
@@ -46,8 +46,8 @@ def main(data_dir: Path | None = None, timing: bool = False, share: str = "0/1")
         for images in RUNGS
     ]
     runner, timer = Runner(cpu), Timer(TorchRuntime(cpu), 100, CIFAR_SHAPE)
-    table = GRIDS / ("latencies.csv" if timing else "errors.csv")
-    for candidate in members(load_space(GRIDS / "grid.toml"))[first::step]:
+    table = GRIDS / grid / ("latencies.csv" if timing else "errors.csv")
+    for candidate in members(load_space(GRIDS / grid / "grid.toml"))[first::step]:
         if has_row(table, key=candidate.key):
             continue
         model = model_for(candidate.architecture, CIFAR_SHAPE, 10)
