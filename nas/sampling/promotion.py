@@ -7,19 +7,21 @@ from statistics import median
 import numpy as np
 
 from nas.sampling.rivals import cheaper_than
-from nas.stats.fronts import hypervolume, useless_above
+from nas.stats.fronts import hypervolume, is_front
 from nas.storage.studies.points import Point, matrix, useful
 from nas.storage.studies.snapshot import Study
 
 _SHARE_POWER = -0.7
 """Of the ratio of two rungs' lengths: three in eight climb to a rung that is four times as long."""
-_FIRST_OF_SEVERAL, _LAST_OF_SEVERAL = 0.79, 1.75
-"""Make that three in ten, and then two in three. The front needs many networks at the top, and a middle rung
+_FIRST_OF_SEVERAL, _LAST_OF_SEVERAL = 0.9, 1.58
+"""Make that a third, and then three in five. The front needs many networks at the top, and a middle rung
 seldom changes which they are."""
-_PATIENCE_POWER = 2
+_PATIENCE_POWER = 4
 """Early promotions teach the sampler, but most places are kept for the better networks that come later."""
 _BENEFIT_OF_DOUBT = 0.96
-_COST_MARGIN = 1.5
+_WEIGHT_OF_DOUBT = 0.3
+"""Beside what a network adds as measured. With more, near copies of those that have climbed take the places."""
+_ERROR_MARGIN, _COST_MARGIN = 1.05, 1.5
 MAX_PIN_SIZE = 4
 _FOREGONE_SHARE, _FOREGONE_POINTS = 0.75, 3
 
@@ -58,7 +60,8 @@ def _most_promising(study: Study, points: Sequence[Point], begun: set[str], coun
     if count <= 0 or not eligible:
         return []
     values = matrix(eligible, study.settings.objectives)
-    reference = np.array([useless_above(values[:, 0].min()), *(_COST_MARGIN * values[:, 1:].max(0))])
+    # A reference error far above the front's would give most places to its cheapest end.
+    reference = np.array([_ERROR_MARGIN * values[is_front(values), 0].max(), *(_COST_MARGIN * values[:, 1:].max(0))])
     climbed = [row for row, point in enumerate(eligible) if point.key in begun]
     waiting, chosen = [int(row) for row in np.argsort(values[:, 0], kind="stable") if row not in climbed], list[int]()
     while waiting and len(chosen) < count:
@@ -71,7 +74,11 @@ def _most_promising(study: Study, points: Sequence[Point], begun: set[str], coun
         hoped = values * [_BENEFIT_OF_DOUBT, *[1] * (len(reference) - 1)]
         if not (open_rows := [row for row in waiting if not (front <= hoped[row]).all(1).any()]):
             break
-        chosen.append(max(open_rows, key=lambda row: hypervolume(np.vstack([front, hoped[row]]), reference)))
+        measured, at_best = (
+            np.array([hypervolume(np.vstack([front, each[row]]), reference) for row in open_rows])
+            for each in (values, hoped)
+        )
+        chosen.append(open_rows[int(np.argmax(measured + _WEIGHT_OF_DOUBT * at_best))])
         waiting.remove(chosen[-1])
     return [eligible[row] for row in chosen]
 

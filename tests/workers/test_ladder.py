@@ -37,13 +37,13 @@ def counts(study):
 
 def test_the_promising_climb_while_trials_still_begin_and_the_top_rung_gives_the_front():
     study, _ = run_stubbed(30, pins=(), runner=(runner := Logging()), **LADDER)
-    assert counts(study) == [30, 9, 6]
+    assert counts(study) == [30, 11, 7]
     assert [epochs for _, epochs, _ in runner.log].index(4) < 20
     for rung in (0, 1):
         assert (study.front_at(rung)[0].key, rung + 1) in study.promotions
     nas.write_report()
     table = pd.read_csv(study.location.table, index_col="key")
-    assert table.epochs.value_counts().to_dict() == {1: 21, 4: 3, 16: 6}
+    assert table.epochs.value_counts().to_dict() == {1: 19, 4: 4, 16: 7}
     assert set(table.epochs[table.on_front]) == {16}
     top = study.points_at(2)[0]
     assert table.val_error[top.key] == top.error
@@ -73,7 +73,7 @@ def test_a_stopped_promotion_is_run_again_and_nothing_else_is():
     study, _ = run_stubbed(12, pins=(), runner=(after := Logging()), **LADDER)
     run_stubbed(12, name="unbroken", pins=(), runner=(unbroken := Logging()), **LADDER)
     assert before.log[:-1] + after.log == unbroken.log
-    assert counts(study) == [12, 4, 3]
+    assert counts(study) == [12, 5, 3]
 
 
 def test_a_failed_promotion_keeps_its_lower_result_and_is_tried_again():
@@ -95,8 +95,8 @@ def test_workers_share_the_promotions():
         worker.start()
     for worker in workers:
         worker.join()
-    assert counts(read()) == [16, 5, 4]
-    assert len(set(runner.log)) == len(runner.log) == 25
+    assert counts(read()) == [16, 6, 4]
+    assert len(set(runner.log)) == len(runner.log) == 26
 
 
 @pytest.mark.parametrize("limits", [Limits(macs=2e7), Limits(latency=60)], ids=["counted", "timed"])
