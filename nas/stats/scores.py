@@ -3,12 +3,23 @@
 import base64
 import math
 import zlib
-from typing import Self
+from collections import Counter
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from search_spaces.documents import Value
+
+WORST_KEPT = 12
+
+
+class Mistake(NamedTuple):
+    image: int
+    """Its place among the scored images."""
+    guess: int
+    probability: float
+    """That the network gave its guess."""
 
 
 class Score(Value):
@@ -22,6 +33,10 @@ class Score(Value):
     """A bit for each image, in base64, from which networks are compared image by image."""
     groups: str = ""
     """For each image, how far back the first of its group is: compressed, in base64. Empty if each is alone."""
+    guesses: str = ""
+    """What each class's wrong images were taken for, sorted so that it compresses well. Format 1 does not say."""
+    worst: tuple[Mistake, ...] = ()
+    """The mistakes with the highest loss, from the highest down."""
 
     @classmethod
     def of(
@@ -34,15 +49,34 @@ class Score(Value):
     ) -> Self:
         weights, places = image_weights(counts, balanced), np.arange(len(wrong))
         _, firsts, group_of = np.unique(places if groups is None else groups, return_index=True, return_inverse=True)
-        back = (places - firsts[group_of]).astype("<u4")
+        back = places - firsts[group_of]
         return cls(
             error=round(100 * float(weights @ wrong), 4),
             loss=round(float(weights @ losses), 5),
             counts=counts,
             balanced=balanced,
             mistakes=base64.b64encode(np.packbits(wrong).tobytes()).decode(),
-            groups=base64.b64encode(zlib.compress(back.tobytes())).decode() if back.any() else "",
+            groups=_pack(back) if back.any() else "",
         )
+
+    def with_guesses(
+        self, guesses: NDArray[np.int64], probabilities: NDArray[np.float32], losses: NDArray[np.float32]
+    ) -> Self:
+        """From each image's most likely class, that class's probability, and the image's loss."""
+        wrong = np.flatnonzero(self.wrong())
+        by_class = wrong[np.lexsort((guesses[wrong], self.labels()[wrong]))]
+        by_loss = wrong[np.argsort(-losses[wrong], kind="stable")[:WORST_KEPT]]
+        worst = tuple(Mistake(int(at), int(guesses[at]), round(float(probabilities[at]), 3)) for at in by_loss)
+        return self.model_copy(update={"guesses": _pack(guesses[by_class]), "worst": worst})
+
+    def labels(self) -> NDArray[np.int64]:
+        return np.repeat(np.arange(len(self.counts)), self.counts)
+
+    def confusions(self) -> Counter[tuple[int, int]] | None:
+        """How often each class was taken for each other one, if that was stored."""
+        if not self.guesses:
+            return None
+        return Counter(zip(self.labels()[self.wrong() > 0].tolist(), _unpack(self.guesses).tolist(), strict=True))
 
     def wrong(self) -> NDArray[np.uint8]:
         return np.unpackbits(np.frombuffer(base64.b64decode(self.mistakes), np.uint8), count=sum(self.counts))
@@ -52,13 +86,16 @@ class Score(Value):
         places = np.arange(sum(self.counts))
         if not self.groups:
             return places
-        back = np.frombuffer(zlib.decompress(base64.b64decode(self.groups)), "<u4")
-        return np.unique(places - back, return_inverse=True)[1]
+        return np.unique(places - _unpack(self.groups), return_inverse=True)[1]
+
+    @property
+    def sources(self) -> int:
+        """How many independent images were scored."""
+        return int(self.group_numbers().max()) + 1 if self.groups else sum(self.counts)
 
     def beats(self, guessing: float) -> bool:
         """By two standard errors, as half of all useless networks are a little lucky; with few images, by a tenth."""
-        sources = self.group_numbers().max() + 1 if self.groups else sum(self.counts)
-        luck = 2 * math.sqrt(guessing * (100 - guessing) / sources)
+        luck = 2 * math.sqrt(guessing * (100 - guessing) / self.sources)
         return self.error < guessing - min(luck, guessing / 10)
 
     def recalls(self) -> list[float | None]:
@@ -76,3 +113,11 @@ def image_weights(counts: tuple[int, ...], balanced: bool) -> NDArray[np.float64
 def guessing_error(counts: tuple[int, ...], balanced: bool) -> float:
     """The error of always answering with the largest class."""
     return round(100 * (1 - (1 / int(np.count_nonzero(counts)) if balanced else max(counts) / sum(counts))), 4)
+
+
+def _pack(numbers: NDArray[np.int64]) -> str:
+    return base64.b64encode(zlib.compress(numbers.astype("<u4").tobytes())).decode()
+
+
+def _unpack(text: str) -> NDArray[np.uint32]:
+    return np.frombuffer(zlib.decompress(base64.b64decode(text)), "<u4")

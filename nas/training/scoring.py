@@ -18,5 +18,6 @@ def score(
     if not logits.isfinite().all():
         raise TrainingError("diverged: the network's outputs are not finite")
     losses = functional.cross_entropy(logits, labels, reduction="none").numpy()
-    wrong = (logits.argmax(1) != labels).numpy()
-    return Score.of(wrong, losses, images.counts(len(model.classes)), balanced, images.groups)
+    guesses, probabilities = logits.argmax(1).numpy(), logits.softmax(1).amax(1).numpy()
+    scored = Score.of(guesses != images.labels, losses, images.counts(len(model.classes)), balanced, images.groups)
+    return scored.with_guesses(guesses, probabilities, losses)

@@ -6,8 +6,11 @@ from typing import NamedTuple
 
 from filelock import FileLock
 
+from nas.data.images import Images
 from nas.models.classifier import Classifier
 from nas.models.model import Model, model_for, resolve_network
+from nas.stats.scores import Score
+from nas.storage.runs import worst_images
 from nas.storage.runs.result import RunResult, RunSettings
 from nas.storage.runs.tensor_files import load_tensors, save_tensors
 from nas.system.files import write_whole
@@ -67,6 +70,10 @@ class RunFolder:
     def resume(self, trainer: Trainer) -> None:
         if self._checkpoint.exists():
             trainer.restore(load_tensors(self._checkpoint, trainer.checkpoint(), "Remove it to train from the start."))
+
+    def save_worst_images(self, score: Score, scored: Images) -> None:
+        if score.worst:
+            write_whole(self.path / worst_images.file_name(score), worst_images.as_strip(score, scored))
 
     def finish(self, model: Classifier, result: RunResult) -> None:
         save_tensors(self._model, model.state_dict())

@@ -26,11 +26,14 @@ class RunSettings(RunDocument):
     """The fingerprint of that split's images."""
 
     @property
+    def length(self) -> str:
+        return f"{counted(self.epochs, 'epoch')} of {self.recipe.name}"
+
+    @property
     def conditions(self) -> str:
         """Runs may be compared where this is equal."""
         flips = "with flips" if self.data.flips else "no flips"
-        length = counted(self.epochs, "epoch")
-        return f"{self.split} error after {length} of {self.recipe.name}, {flips}, on {self.data.label}"
+        return f"{self.split} error after {self.length}, {flips}, on {self.data.label}"
 
 
 class ClassResult(Value):
