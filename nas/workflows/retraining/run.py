@@ -70,6 +70,7 @@ class Run:
             score=score,
             source=self.source,
         )
+        self.folder.save_worst_images(score, self.evaluation.split.scored)
         self.folder.finish(classifier, result)
         return result
 
