@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nas.cli.display import print_table, say
+from nas.reporting.panels.answer import find_answer, why_no_front
 from nas.reporting.panels.retrained import own_latencies
-from nas.reporting.panels.verdicts import judge_pins, recommendation_text
-from nas.reporting.tables import class_rows, difference_rows, error_rows, front_rows
-from nas.sampling.rivals import pick
+from nas.reporting.panels.verdicts import judge_pins
+from nas.reporting.tables import class_rows, difference_rows, error_rows, front_rows, left_off_front
 from nas.storage.studies.snapshot import Study
 from nas.system.wording import milliseconds
 from nas.timing.setup import Setup
@@ -25,22 +25,20 @@ def show_search(result: "SearchResult") -> None:
     if result.ended_early:
         say(f"The search ends at {len(study.trials)} trials. {result.ended_early}")
     if study.front:
-        print_table(
+        title = (
             f"The front: validation errors after {study.settings.ladder[study.front[0].rung].length} on "
-            f"{study.settings.data.label}; latency on {study.setup.label}",
-            front_rows(study),
+            f"{study.settings.data.label}; latency on {study.setup.label}"
         )
-    elif any(study.exclusion(point) == "not timed" for point in study.points):
-        say("There is no front yet: the trials are kept, but they have not been timed.")
+        _show_front(title, study, study.setup)
     else:
-        say("There is no front: no trial is both within the limits and better than guessing.")
+        say(why_no_front(study))
     for verdict in judge_pins(study):
         say(f"{verdict.kind.capitalize()}: {verdict.text}")
     say()
     _show_path("Report", result.report)
-    if text := recommendation_text(study):
-        say(text)
-        say(f"Retrain it: {study.location.retrain_command(pick(study, 'recommended').trial.number)}")
+    if answer := find_answer(study):
+        say(answer.text)
+        say(f"Retrain it: {answer.command}")
 
 
 def show_retraining(done: "Retraining") -> None:
@@ -58,7 +56,7 @@ def show_retraining(done: "Retraining") -> None:
 
 def show_timed_study(study: Study, setup: Setup, report: Path | None) -> None:
     title = f"The front on {setup.label}: short-run validation errors on {study.settings.data.label}"
-    print_table(title, front_rows(study, setup))
+    _show_front(title, study, setup)
     _show_path("Report", report)
 
 
@@ -68,6 +66,13 @@ def show_latencies(latencies: dict[str, float], setup: Setup, shape: Shape) -> N
         {"name": name, "latency ms": milliseconds(ms), "speed": f"{first / ms:.2f}×"} for name, ms in latencies.items()
     ]
     print_table(f"{shape.label} images on {setup.label}", rows)
+
+
+def _show_front(title: str, study: Study, setup: Setup) -> None:
+    print_table(title, front_rows(study, setup))
+    if left_off := left_off_front(study.highest_front(setup)):
+        say(left_off)
+        say()
 
 
 def _show_path(label: str, path: Path | None) -> None:

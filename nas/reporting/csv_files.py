@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from nas.reporting.names import family_name
 from nas.reporting.panels.retrained import Retrained
 from nas.reporting.panels.verdicts import Verdict, judge_pins
 from nas.reporting.tables import note_on
@@ -43,7 +44,7 @@ def write_trials(study: Study) -> Path:
             "val_loss": outcome and outcome.score and outcome.score.loss,
             "confirmed_error": round(mean(score.error for score in seeds), 4) if seeds else None,
             "confirmed_seeds": len(seeds),
-            "family": architecture.family,
+            "family": family_name(settings.space, architecture),
             "links": sum(count_links(block.sources) for block in architecture.blocks) or None,
             "note": note_on(study, point),
             "key": point.key,
@@ -54,7 +55,7 @@ def write_trials(study: Study) -> Path:
         }
 
     study.location.claim_folder()
-    write_whole(path := study.location.table, _as_csv([row(point) for point in study.points]))
+    write_whole(path := study.location.table, as_csv([row(point) for point in study.points]))
     return path
 
 
@@ -72,14 +73,14 @@ def write_verdicts(study: Study) -> Path:
         return [*judged, round(gap.mean, 4), round(gap.high or 0, 4), evidence.epochs, gap.seeds]
 
     study.location.claim_folder()
-    write_whole(study.location.verdicts, _as_csv(list(map(row, judge_pins(study))), _VERDICT_COLUMNS))
+    write_whole(study.location.verdicts, as_csv(list(map(row, judge_pins(study))), _VERDICT_COLUMNS))
     return study.location.verdicts
 
 
 def write_comparison(group: Sequence[Retrained], wanted: Path) -> Path:
     """As `wanted`, or under the next free number if that holds another comparison."""
     setup = group[0].first.latency_setup
-    text = _as_csv(
+    text = as_csv(
         [_comparison_row(each, base, gap, setup) for each in group for base, gap in each.differences or [(None, None)]]
     )
     path, numbers = wanted, count(2)
@@ -94,7 +95,9 @@ def _comparison_row(network: Retrained, base: RunResult | None, gap: Difference 
     return {
         "name": run.name,
         "seeds": len(network.runs),
-        **_interval("test_error" if run.split == "test" else "val_error", network.error, *_around(network)),
+        **_interval(
+            "test_error" if run.split == "test" else "val_error", network.error, network.mean.low, network.mean.high
+        ),
         "compared_with": base and base.name,
         **_interval("difference", *((gap.mean, gap.low, gap.high) if gap else (None,) * 3)),
         "beyond_noise": gap.is_clear if gap else None,
@@ -106,17 +109,12 @@ def _comparison_row(network: Retrained, base: RunResult | None, gap: Difference 
     }
 
 
-def _around(network: Retrained) -> tuple[float | None, float | None]:
-    margin = network.margin
-    return (None, None) if margin is None else (max(0, network.error - margin), min(100, network.error + margin))
-
-
 def _interval(column: str, *values: float | None) -> dict[str, float | None]:
     """The centre, and its lower and upper limits."""
     return {column + end: value and round(value, 4) for end, value in zip(("", "_low", "_high"), values, strict=True)}
 
 
-def _as_csv(rows: Sequence[Any], columns: list[str] | None = None) -> str:
+def as_csv(rows: Sequence[Any], columns: list[str] | None = None) -> str:
     def as_text(cell: Any) -> Any:
         """A spreadsheet runs a cell that starts like a formula."""
         return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell

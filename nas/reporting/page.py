@@ -1,15 +1,15 @@
-"""A report as one HTML file that works offline."""
+"""A report as one HTML file that works offline. The answer is HTML, and the scripts in `assets` draw the rest."""
 
 import re
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 from plotly.offline import get_plotlyjs
-from pydantic_core import to_jsonable_python
 
 from nas.reporting.contents import Report
-from nas.reporting.figures import BLUE, ORANGE, effects_figure, layout_with, pareto_figure, progress_figure
-from nas.system.wording import milliseconds, short_count
+from nas.reporting.exhibits import slugs
+from nas.reporting.figures.style import PALETTE
+from nas.reporting.page_data import page_data
 
 
 def render(report: Report) -> str:
@@ -20,26 +20,18 @@ def render(report: Report) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"short_count": short_count, "milliseconds": milliseconds, "flags_as_code": _flags_as_code}
+    environment.filters["with_code"] = _with_code
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    keys = [trial.key for trial in report.trials]
-    data = {
-        "name": report.name,
-        "trials": to_jsonable_python(report.trials),
-        "firstShown": report.first_shown,
-        "views": [
-            [{"title": axis.title, "figure": pareto_figure(view, axis)} for axis in view.axes] for view in report.views
-        ],
-        "settings": [
-            {"name": each.setting, "values": [each.values.get(key) for key in keys]} for each in report.effects
-        ],
-        "effects": effects_figure(report.effects),
-        "progress": progress_figure(report.progress),
-        "layout": layout_with(),
-        "colours": [BLUE, ORANGE],
-    }
-    return environment.get_template("page.html").render(report=report, data=data, plotly=get_plotlyjs())
+    return environment.get_template("page.html").render(
+        report=report,
+        panels=dict(zip(slugs(panel.title for panel in report.panels), report.panels, strict=True)),
+        palette=PALETTE,
+        data=page_data(report),
+        plotly=get_plotlyjs(),
+    )
 
 
-def _flags_as_code(text: str) -> Markup:
-    return Markup(re.sub(r"--[a-z-]+( \d+)?", r"<code>\g<0></code>", str(escape(text))))
+def _with_code(text: str) -> Markup:
+    """Our commands and flags as code."""
+    code = r"`(nas [a-z -]+)`|(?<!\S)(--pick \w+|--[a-z-]+(?: \d[\d,]*\b)?)"
+    return Markup(re.sub(code, lambda found: f"<code>{found[1] or found[2]}</code>", str(escape(text))))

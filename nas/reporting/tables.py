@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 
+from nas.reporting.exhibits import Row, number
+from nas.reporting.intervals import MeanError
 from nas.reporting.panels.retrained import Retrained
 from nas.storage.runs.result import RunResult
-from nas.storage.studies.points import Point
+from nas.storage.studies.points import Point, useful
 from nas.storage.studies.snapshot import Study
-from nas.system.wording import milliseconds, short_count
+from nas.system.wording import counted, milliseconds, short_count
 from nas.timing.setup import Setup
 
-Row = dict[str, str]
+ERROR, SIGNED, FACTOR = "{:.2f}", "{:+.2f}", "{:.2f}×"
+USELESS = "over twice the best error, and 10 points more"
 
 
 def note_on(study: Study, point: Point) -> str:
@@ -29,57 +32,86 @@ def describe_point(study: Study, point: Point) -> str:
 
 
 def front_rows(study: Study, setup: Setup | None = None) -> list[Row]:
-    front = study.highest_front(setup) if setup else study.front
+    """Of the networks that someone might choose. `left_off_front` speaks of the others."""
     return [
-        {
-            "trial": str(point.trial.number),
-            "name": point.name + " (pin)" * point.pinned,
-            "error %": f"{point.error:.2f}",
-            "latency ms": milliseconds(point.latency),
-            "parameters": short_count(point.trial.candidate.costs.params),
-            "MACs": short_count(point.trial.candidate.costs.macs),
-        }
-        for point in front
+        {"trial": str(point.trial.number), "name": point.name + " (pin)" * point.pinned}
+        | {"error %": number(point.error, ERROR)}
+        | point_costs(point)
+        for point in useful(study.highest_front(setup) if setup else study.front)
     ]
+
+
+def left_off_front(front: Sequence[Point]) -> str:
+    count = len(front) - len(useful(front))
+    return f"This leaves out {counted(count, 'cheaper network')} with {USELESS}." if count else ""
+
+
+def point_costs(point: Point) -> Row:
+    costs = point.trial.candidate.costs
+    return cost_cells(point.latency, costs.params, costs.macs)
+
+
+def cost_cells(latency: float | None, params: int, macs: int) -> Row:
+    return {
+        "latency ms": number(latency, milliseconds),
+        "parameters": number(params, short_count),
+        "MACs": number(macs, short_count),
+    }
+
+
+def error_cells(mean: MeanError, seeds: int) -> Row:
+    bounds = {"at least": number(mean.low, ERROR), "at most": number(mean.high, ERROR)}
+    return {"seeds": number(seeds), "error %": number(mean.error, ERROR)} | bounds
 
 
 def error_rows(group: Sequence[Retrained], latencies: Mapping[str, float]) -> list[Row]:
-    return [
-        {
-            "name": each.first.name,
-            "seeds": str(len(each.runs)),
-            "error %": f"{each.error:.2f}{_plus_minus(each.margin)}",
-            "latency ms": milliseconds(latencies.get(each.first.key)),
-            "parameters": short_count(each.first.params),
-            "MACs": short_count(each.first.macs),
-        }
-        for each in group
-    ]
+    return without_empty_columns(
+        [
+            {"name": each.first.name}
+            | error_cells(each.mean, len(each.runs))
+            | cost_cells(latencies.get(each.first.key), each.first.params, each.first.macs)
+            for each in group
+        ]
+    )
 
 
 def difference_rows(group: Sequence[Retrained], latencies: Mapping[str, float]) -> list[Row]:
-    def speed(key: str, base: str) -> str:
-        return f"{latencies[base] / latencies[key]:.2f}×" if {key, base} <= latencies.keys() else ""
+    def speed(key: str, base: str) -> float | None:
+        return latencies[base] / latencies[key] if {key, base} <= latencies.keys() else None
 
-    return [
-        {
-            "name": each.first.name,
-            "against": base.name,
-            "speed": speed(each.first.key, base.key),
-            "error, points": f"{gap.mean:+.2f}" + ("" if gap.low is None else f" ({gap.low:+.2f} to {gap.high:+.2f})"),
-            "beyond noise": "yes" if gap.is_clear else "can't tell",
-        }
-        for each in group
-        for base, gap in each.differences
-    ]
+    return without_empty_columns(
+        [
+            {
+                "name": each.first.name,
+                "against": base.name,
+                "speed": number(speed(each.first.key, base.key), FACTOR),
+                "error, points": number(gap.mean, SIGNED),
+                "at least": number(gap.low, SIGNED),
+                "at most": number(gap.high, SIGNED),
+                "beyond noise": "yes" if gap.is_clear else "can't tell",
+            }
+            for each in group
+            for base, gap in each.differences
+        ]
+    )
 
 
 def class_rows(run: RunResult) -> list[Row]:
-    return [
-        {"class": each.name, "images": str(each.count), "recall %": "" if each.recall is None else f"{each.recall:.1f}"}
-        for each in run.classes
-    ]
+    confusions = reversed(counts.most_common()) if (counts := run.score.confusions()) else ()
+    usual = {label: f"{run.classes[guess].name} ({count:,})" for (label, guess), count in confusions}
+    return without_empty_columns(
+        [
+            {
+                "class": each.name,
+                "images": number(each.count),
+                "recall %": number(each.recall, "{:.1f}"),
+                "most often taken for": usual.get(label, ""),
+            }
+            for label, each in enumerate(run.classes)
+        ]
+    )
 
 
-def _plus_minus(margin: float | None) -> str:
-    return "" if margin is None else f" ± {margin:.2f}"
+def without_empty_columns(rows: Sequence[Row]) -> list[Row]:
+    kept = [column for column in rows[0] if any(row[column] for row in rows)] if rows else []
+    return [{column: row[column] for column in kept} for row in rows]

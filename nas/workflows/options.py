@@ -58,6 +58,10 @@ Again = Annotated[bool, Help("Replace the study's timings in this setup.")]
 LatencyBatch = Annotated[int | None, Help("Images in a timed batch: the study's, or up to 100.", _MACHINE)]
 Storage = Annotated[str | None, Help("postgresql://… for several machines. Or set NAS_STORAGE.", _MACHINE, "URL")]
 StudyName = Annotated[str | None, Help("The study. Needless where there is only one.", metavar="NAME")]
+FiguresDir = Annotated[
+    Path | str | None, Help("Also write each figure as SVG and PDF, and each table as CSV and LaTeX.", metavar="DIR")
+]
+EmbedImages = Annotated[bool, Help("Put your own images into the report: those that each run gets most wrong.")]
 RunDir = Annotated[Path | str, Help("The folder that retrain made.", metavar="RUN_DIR", is_argument=True)]
 ImageFiles = Annotated[Sequence[Path | str], Help("Image files of any size.", metavar="IMAGE...", is_argument=True)]
 OwnModel = Annotated[

@@ -46,8 +46,7 @@ def test_a_study_holds_no_path(name):
 
 def test_the_reports_retrain_command_runs_and_its_result_goes_to_a_copy(cli, name):
     before = shipped_files(name)
-    report = make_report(read(name))
-    command = next(trial.command for trial in report.trials if trial.key == report.first_shown)
+    command = make_report(read(name)).answer.command
     small = ("--dataset", "digits", "--image-size", 32, "--epochs", 0.02, "--latency-batch", 1, "--validate")
     status, output = cli(*shlex.split(command.removeprefix("python -m nas.")), *small)
     assert status == 0

@@ -242,7 +242,9 @@ def test_several_networks_on_paired_seeds_feed_a_table_and_the_report():
     assert table.difference_low[1] < table.difference[1] < table.difference_high[1]
 
     search, retrained = make_report(read()).views
-    assert {mark.name: mark.error for mark in retrained.marks} == pytest.approx(means.to_dict())
+    assert {mark.key: mark.error for mark in retrained.marks} == pytest.approx(
+        dict(runs.groupby("key").test_error.mean())
+    )
     assert [mark.error for mark in search.marks] == [point.error for point in read().points]
     assert "pairs of these networks" in retrained.note
     assert nas.run_retrain(pins=True, seeds=2, epochs=0.1, image_size=20).comparison != done.comparison

@@ -1,1 +1,1 @@
-"""What each part of the report shows, as values. `contents` gathers them, and `assets/page.html` lays them out."""
+"""What each part of the report shows, as values. A new one is a function that gives a `Panel`, listed in `contents`."""

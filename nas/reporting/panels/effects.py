@@ -1,13 +1,17 @@
-"""What mattered in a search, and how it progressed."""
+"""What mattered: how the trials' errors and latencies go with each setting."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from nas.reporting.exhibits import Choice, Figure, Json, Panel, slugs
+from nas.reporting.figures.marks import network_trace
+from nas.reporting.figures.style import BLUE, FAINT, ORANGE, axis, layout, plain
+from nas.reporting.findings import Findings
 from nas.stats.comparison import EFFECT_RISK
-from nas.stats.fronts import hypervolume, is_front
 from nas.storage.studies.points import Point, matrix
 from nas.storage.studies.settings import Objective
 from nas.storage.studies.snapshot import Study
@@ -17,7 +21,7 @@ from search_spaces.wiring import density
 _MIN_TRIALS = 7
 _TREND_DEGREE = 3
 _MAX_SETTINGS = 8
-_REFERENCE_MARGIN = 1.5
+_HEIGHT = 440
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,29 @@ class Effect:
     latency: float
     chance: float
     """A correlation smaller than this could well be chance, given how many settings were looked at."""
+
+
+def effects_panel(findings: Findings) -> Panel:
+    note = (
+        "How error and latency go with each block's density (its share of all possible links) and with the most "
+        "telling other settings, among networks of equal MACs at the first rung. Settings vary together in a search, "
+        "so these are leads, not causes."
+    )
+    if not (effects := find_effects(findings.study)):
+        return Panel("What mattered", note)
+    title, caption = "Rank correlations at equal MACs. Pale bars could be chance", findings.caption()
+    by_setting = {
+        effect.setting: Figure(
+            f"setting-{slug}",
+            f"Every trial by {effect.setting}",
+            caption,
+            *_scatter(findings.study, effect),
+            _HEIGHT - 90,
+        )
+        for effect, slug in zip(effects, slugs(effect.setting for effect in effects), strict=True)
+    }
+    overview = Figure("effects", title, caption, *_bars(effects), _HEIGHT)
+    return Panel("What mattered", note, [overview, Choice("Setting", by_setting)])
 
 
 def find_effects(study: Study) -> list[Effect]:
@@ -64,26 +91,6 @@ def _at_equal_macs(columns: pd.DataFrame) -> pd.DataFrame:
     return residuals.round(9)
 
 
-def hypervolume_progress(study: Study) -> list[tuple[float, float]]:
-    """Seconds of training so far, and the hypervolume by then, after each trial."""
-    objectives = study.settings.objectives
-    trained = [(point, point.trial.outcome) for point in study.points_at(0) if point.trial.outcome]
-    eligible = matrix([point for point, _ in trained if not study.exclusion(point)], objectives)
-    if not len(eligible):
-        return []
-    reference = np.array([study.settings.guessing_error, *(_REFERENCE_MARGIN * eligible[:, 1:].max(0))])
-    front, seconds, volume, progress = eligible[:0], 0.0, 0.0, []
-    for point, outcome in trained:
-        seconds += outcome.train_seconds
-        row = matrix([point], objectives)
-        if not study.exclusion(point) and not (front <= row).all(1).any():
-            front = np.vstack([front, row])
-            front = front[is_front(front)]
-            volume = round(hypervolume(front, reference), 4)
-        progress.append((round(seconds, 2), volume))
-    return progress
-
-
 def _settings(point: Point) -> dict[str, object]:
     """Without the params that the architecture does not use."""
     blocks, params = point.trial.candidate.architecture.blocks, point.trial.params
@@ -105,3 +112,37 @@ def _as_numbers(column: "pd.Series[float]") -> pd.DataFrame:
     return pd.get_dummies(
         known, prefix=str(column.name), prefix_sep=" is ", drop_first=known.nunique() == 2, dtype=float
     )
+
+
+def _bars(effects: Sequence[Effect]) -> tuple[list[Json], Json]:
+    def bars(name: str, colour: str, values: list[float]) -> list[Json]:
+        opacity = [1 if abs(value) > effect.chance else 0.3 for value, effect in zip(values, effects, strict=True)]
+        trace: Json = {
+            "type": "bar",
+            "orientation": "h",
+            "x": values,
+            "y": [plain(each.setting, 30) for each in effects],
+        }
+        trace |= {"marker": {"color": colour, "opacity": opacity}, "hovertemplate": "%{y}: %{x:.2f}<extra></extra>"}
+        # The legend would otherwise be as pale as the first bar.
+        key = {"x": [None], "y": [None], "mode": "markers", "marker": {"color": colour, "symbol": "square", "size": 11}}
+        return [trace | {"showlegend": False}, key | {"name": name}]
+
+    traces = bars("error", BLUE, [e.error for e in effects]) + bars("latency", ORANGE, [e.latency for e in effects])
+    xaxis = axis("Rank correlation", range=[-1.02, 1.02], zeroline=True, zerolinecolor=FAINT)
+    yaxis = axis(autorange="reversed", type="category", showgrid=False, showline=False, dtick=1)
+    return traces, layout(xaxis, yaxis, showlegend=True, bargap=0.3)
+
+
+def _scatter(study: Study, effect: Effect) -> tuple[list[Json], Json]:
+    points = [point for point in study.points_at(0) if point.key in effect.values]
+    keys, x = [point.key for point in points], [effect.values[point.key] for point in points]
+    marker = {"size": 7, "opacity": 0.8} if len(points) < 200 else {"size": 3, "opacity": 0.5}
+    errors, latencies = [point.error for point in points], [point.latency for point in points]
+    traces = [
+        network_trace(keys, x, errors, "%{y:.2f}%", marker=marker | {"color": BLUE}),
+        network_trace(keys, x, latencies, "%{y:,.3~r} ms", marker=marker | {"color": ORANGE}, yaxis="y2"),
+    ]
+    few = {"tickvals": sorted(set(x))} if len(set(x)) <= 4 else {}
+    lower = axis("Latency, ms", domain=[0, 0.46], type="log", tickformat=",~g")
+    return traces, layout(axis(effect.setting, anchor="y2", **few), axis("Error, %", domain=[0.54, 1]), yaxis2=lower)

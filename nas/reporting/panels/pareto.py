@@ -1,143 +1,196 @@
-"""The Pareto plots as values. Errors that were measured in different ways are in different views."""
+"""The views of error against cost. Errors that were measured in different ways are in different views."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from nas.reporting.panels.retrained import Retrained, own_latencies, ranking_agreement, retrained_groups
-from nas.reporting.tables import Row, difference_rows, error_rows
-from nas.stats.comparison import mean_error
-from nas.stats.fronts import is_front
+from nas.reporting.exhibits import Choice, Figure, Table, distinct, number, slugs
+from nas.reporting.figures.pareto import INTERPOLATION, OTHER, Cost, ParetoPlot, PlotPoint
+from nas.reporting.findings import Findings
+from nas.reporting.intervals import MeanError
+from nas.reporting.panels.retrained import Retrained, own_latencies, ranking_agreement
+from nas.reporting.tables import (
+    ERROR,
+    difference_rows,
+    error_cells,
+    error_rows,
+    left_off_front,
+    point_costs,
+    without_empty_columns,
+)
+from nas.storage.studies.points import useful
 from nas.storage.studies.snapshot import Study
 from nas.system.wording import counted
 
-INTERPOLATION = "interpolation"
+_HEIGHT = 540
+_BARS = "Bars are 95% intervals of each mean."
 
 
 @dataclass(frozen=True)
-class PlotPoint:
-    key: str
-    name: str
-    family: str
-    pinned: bool
-    error: float
-    margin: float | None = None
-    eligible: bool = True
-    """False for one that is over a limit, or no better than guessing."""
-    on_front: bool = False
+class Tab:
+    """What names a view, and the trainings that it shows."""
 
+    id: str
+    group: str
+    label: str
 
-@dataclass(frozen=True)
-class Axis:
-    title: str
-    values: dict[str, float]
+    @property
+    def name(self) -> str:
+        return f"{self.group}: {self.label}"
 
 
 @dataclass(frozen=True)
 class View:
-    name: str
-    error_title: str
+    tab: Tab
     note: str
     marks: list[PlotPoint]
-    axes: list[Axis]
-    path: tuple[str, ...] = ()
-    """The keys of the interpolations, in order."""
-    tables: tuple[list[Row], ...] = ()
+    plots: Choice
+    tables: list[Table]
 
-    def staircase(self, axis: Axis) -> list[PlotPoint]:
-        """The front of error against this axis alone, from the cheapest up."""
-        marks = [mark for mark in self.marks if mark.eligible and mark.key in axis.values]
-        values = np.array([(axis.values[mark.key], mark.error) for mark in marks]).reshape(-1, 2)
-        front = (mark for mark, kept in zip(marks, is_front(values), strict=True) if kept)
-        return sorted(front, key=lambda mark: axis.values[mark.key])
+    @property
+    def name(self) -> str:
+        return self.tab.name
 
 
-def make_views(study: Study) -> list[View]:
-    rungs = [_rung_view(study, rung) for rung in range(len(study.settings.ladder))]
-    confirmed = [_confirmed_view(study, rung, view) for rung, view in enumerate(rungs)]
-    views = [*rungs, *confirmed, *(_retrained_view(study, rungs[0], group) for group in retrained_groups(study))]
+def rung_tabs(study: Study, group: str) -> list[Tab]:
+    labels = distinct(budget.length.removesuffix(" at half resolution") for budget in study.settings.ladder)
+    return [Tab(f"{group.lower()}-rung{rung}", group, label) for rung, label in enumerate(labels, 1)]
+
+
+def retrained_tabs(findings: Findings) -> list[Tab]:
+    """One for each group of `findings.retrained`."""
+    own = findings.study.settings.data.fingerprint
+    firsts = [group[0].first for group in findings.retrained]
+    labels = distinct(
+        f"{run.split}, {run.length}" + f" on {run.data.name}" * (run.data.fingerprint != own) for run in firsts
+    )
+    return [Tab(f"retrained-{slug}", "Retrained", label) for slug, label in zip(slugs(labels), labels, strict=True)]
+
+
+def make_views(findings: Findings) -> list[View]:
+    study = findings.study
+    views = [
+        *(_search_view(findings, rung, tab) for rung, tab in enumerate(rung_tabs(study, "Search"))),
+        *(_confirmed_view(findings, rung, tab) for rung, tab in enumerate(rung_tabs(study, "Confirmed"))),
+        *(_retrained_view(findings, *each) for each in zip(findings.retrained, retrained_tabs(findings), strict=True)),
+    ]
     return [view for view in views if view.marks]
 
 
-def _rung_view(study: Study, rung: int) -> View:
-    settings, front = study.settings, set(study.front_at(rung))
+def _search_view(findings: Findings, rung: int, tab: Tab) -> View:
+    study, settings = findings.study, findings.study.settings
     # A pin stands in for its twin on the path.
     pins = {pin.twin_key: pin.key for pin in settings.pins}
-    path = tuple(pins.get(each.twin_key, each.key) for each, _ in settings.space.path(settings.data.shape))
-    marks = []
+    path = [pins.get(each.twin_key, each.key) for each, _ in settings.space.path(settings.data.shape)]
+    front, marks = study.front_at(rung), []
     for point in study.points_at(rung):
         if point.error is not None:
-            family = point.trial.candidate.architecture.family
-            family = INTERPOLATION if family == "other" and point.key in path else family
-            marks.append(
-                PlotPoint(
-                    point.key,
-                    point.name,
-                    family,
-                    point.pinned,
-                    point.error,
-                    None,
-                    not study.exclusion(point),
-                    point in front,
-                )
-            )
-    setups = sorted(study.latencies, key=lambda setup: (setup != study.setup, setup.label))
-    costs = {point.key: point.trial.candidate.costs for point in study.points}
-    axes = [
-        *(Axis(f"Latency in ms: {setup.label}", study.latencies[setup]) for setup in setups),
-        Axis("Parameters", {key: each.params for key, each in costs.items()}),
-        Axis("MACs", {key: each.macs for key, each in costs.items()}),
-    ]
+            mark = _mark(findings, point.key, MeanError(point.error))
+            family = INTERPOLATION if mark.family == OTHER and point.key in path else mark.family
+            marks.append(replace(mark, family=family, eligible=not study.exclusion(point), on_front=point in front))
+    decides = findings.recommended and findings.recommended.rung == rung and not settings.limits.given
+    band = (front[0].known_error, front[0].known_error + settings.margin) if decides else None
     note = (
-        f"One seed, after {settings.ladder[rung].label}, on held-back images of {settings.data.label}. These errors "
-        "rank networks roughly. They are not what a full training reaches."
+        f"{counted(len(marks), 'network')}, each trained for {settings.ladder[rung].length} with one seed. Such errors "
+        "rank networks roughly, and are far above what a full training reaches."
     )
-    return View(_named("Search", study, rung), "Short-run validation error, %", note, marks, axes, () if rung else path)
+    if findings.recommended and findings.recommended.rung > rung:
+        note += f" The recommendation comes from {settings.ladder[findings.recommended.rung].length}."
+    training, choices = findings.training(rung), useful(front)
+    rows = [
+        {"network": findings.names[point.key], "role": ", ".join(findings.roles.get(point.key, ()))}
+        | {"error %": number(point.error, ERROR)}
+        | point_costs(point)
+        for point in choices
+    ]
+    title = f"The front after {settings.ladder[rung].length}, in all objectives. {left_off_front(front)}"
+    table = Table(
+        f"{tab.id}-front",
+        title.strip().removesuffix("."),
+        findings.caption(training),
+        without_empty_columns(rows),
+        [point.key for point in choices],
+        view=tab.id,
+    )
+    plot = ParetoPlot(marks, f"Validation error after {tab.label}, %", () if rung else path, band)
+    return View(tab, note, marks, _plots(findings, tab, plot, _study_costs(study), training), [table] * bool(rows))
 
 
-def _confirmed_view(study: Study, rung: int, search: View) -> View:
-    means = {key: mean_error(list(scores.values())) for key, scores in study.confirmed_scores(rung).items()}
-    marks = [
-        replace(mark, error=means[mark.key][0], margin=means[mark.key][1], on_front=False)
-        for mark in search.marks
-        if mark.key in means
+def _confirmed_view(findings: Findings, rung: int, tab: Tab) -> View:
+    study = findings.study
+    scores = study.confirmed_scores(rung)
+    points = [point for point in study.points_at(rung) if point.key in scores]
+    means = {point.key: MeanError.of(list(scores[point.key].values())) for point in points}
+    marks = [replace(_mark(findings, each.key, means[each.key]), eligible=not study.exclusion(each)) for each in points]
+    note = f"The same short training on fresh seeds, scored on images that had no part in the selection. {_BARS}"
+    training = f"{findings.training(rung)}, on fresh seeds"
+    rows = [
+        {"network": findings.names[each.key]} | error_cells(means[each.key], len(scores[each.key])) | point_costs(each)
+        for each in points
     ]
-    note = (
-        f"The same short training ({study.settings.ladder[rung].label}) on fresh seeds, scored on other held-back "
-        f"images of {study.settings.data.label}. Bars are 95% intervals of each mean. Only the verdicts compare."
+    title = f"Errors on fresh seeds after {study.settings.ladder[rung].length}, with 95% intervals"
+    table = Table(
+        f"{tab.id}-errors", title, findings.caption(training), without_empty_columns(rows), list(means), view=tab.id
     )
+    plot = ParetoPlot(marks, f"Confirmed error after {tab.label}, %")
     return View(
-        _named("Confirmed", study, rung), "Short-run error on the confirming split, %", note, marks, search.axes
+        tab, note, marks, _plots(findings, tab, plot, _study_costs(study), f"{training}. {_BARS[:-1]}"), [table]
     )
 
 
-def _named(kind: str, study: Study, rung: int) -> str:
-    ladder = study.settings.ladder
-    return kind + f": {ladder[rung].length}" * (len(ladder) > 1)
-
-
-def _retrained_view(study: Study, search: View, group: list[Retrained]) -> View:
-    searched, first = {mark.key: mark for mark in search.marks}, group[0].first
-    marks = [
-        replace(
-            searched.get(each.first.key) or PlotPoint(each.first.key, each.first.name, "other", False, 0),
-            error=each.error,
-            margin=each.margin,
-            on_front=False,
-            eligible=True,
-        )
-        for each in group
-    ]
+def _retrained_view(findings: Findings, group: list[Retrained], tab: Tab) -> View:
+    study, first, keys = findings.study, group[0].first, [each.first.key for each in group]
+    marks = [_mark(findings, each.first.key, each.mean) for each in group]
     # The study's timings come from one round, but hold only for its own image size and classes.
-    same_shape = study.times_like(first.data)
-    axes = [axis for axis in search.axes[:-2] if same_shape and all(mark.key in axis.values for mark in marks)]
-    if not axes:
-        axes = [Axis(f"Latency in ms: {first.latency_setup.label}", own_latencies(group))]
-    axes.append(Axis("Parameters", {each.first.key: each.first.params for each in group}))
-    axes.append(Axis("MACs", {each.first.key: each.first.macs for each in group}))
-    tables = error_rows(group, axes[0].values), difference_rows(group, axes[0].values)
-    note = f"The {first.conditions}. {axes[0].title}. {ranking_agreement(study, group) or ''}"
-    name = f"Retrained: {first.split}, {counted(first.epochs, 'epoch')} of {first.recipe.name}"
-    if first.data.fingerprint != study.settings.data.fingerprint:
-        name += f" on {first.data.name}"
-    return View(name, f"Retrained {first.split} error, %", note, marks, axes, tables=tuple(filter(None, tables)))
+    timed = [cost for cost in _latencies(study) if study.times_like(first.data) and cost.values.keys() >= set(keys)]
+    costs = [
+        *(timed or [Cost("Latency", own_latencies(group), first.latency_setup.label)]),
+        Cost("Parameters", {each.first.key: each.first.params for each in group}),
+        Cost("MACs", {each.first.key: each.first.macs for each in group}),
+    ]
+    has_bars = any(each.margin for each in group)
+    training = f"The {first.conditions}" + f". {_BARS[:-1]}" * has_bars
+    caption, latencies = findings.caption(f"The {first.conditions}", costs[0].setup), costs[0].values
+    title = f"Retrained {first.split} errors after {first.length}" + ", with 95% intervals" * has_bars
+    tables = [Table(f"{tab.id}-errors", title, caption, error_rows(group, latencies), keys, view=tab.id)]
+    if rows := difference_rows(group, latencies):
+        compared = [each.first.key for each in group for _ in each.differences]
+        tables.append(
+            Table(f"{tab.id}-differences", "Differences on paired seeds", caption, rows, compared, view=tab.id)
+        )
+    plot = ParetoPlot(marks, f"Retrained {first.split} error, %")
+    note = f"{training}. {ranking_agreement(study, group) or ''}"
+    return View(tab, note, marks, _plots(findings, tab, plot, costs, training), tables)
+
+
+def _mark(findings: Findings, key: str, mean: MeanError) -> PlotPoint:
+    family = findings.families.get(key, OTHER)
+    return PlotPoint(key, findings.names[key], family, findings.role(key), mean.error, mean.low, mean.high)
+
+
+def _latencies(study: Study) -> list[Cost]:
+    setups = sorted(study.latencies, key=lambda setup: (setup != study.setup, setup.label))
+    return [
+        Cost(f"Latency: {each.label}" if each != study.setup else "Latency", study.latencies[each], each.label)
+        for each in setups
+    ]
+
+
+def _study_costs(study: Study) -> list[Cost]:
+    """What "cheaper" means in this study comes first."""
+    costs = {point.key: point.trial.candidate.costs for point in study.points}
+    by_objective = {
+        "latency": _latencies(study),
+        "params": [Cost("Parameters", {key: each.params for key, each in costs.items()})],
+        "macs": [Cost("MACs", {key: each.macs for key, each in costs.items()})],
+    }
+    return [*by_objective.pop(study.settings.main_cost), *(cost for others in by_objective.values() for cost in others)]
+
+
+def _plots(findings: Findings, tab: Tab, plot: ParetoPlot, costs: Sequence[Cost], training: str) -> Choice:
+    """`plot` against each cost that any of its networks has."""
+    figures = {}
+    for cost, slug in zip(costs, slugs(cost.name for cost in costs), strict=True):
+        if any(mark.key in cost.values for mark in plot.marks):
+            title, caption = f"Error against {cost.noun}", findings.caption(training, cost.setup)
+            figures[cost.name] = Figure(f"{tab.id}-{slug}", title, caption, *plot.against(cost), _HEIGHT, view=tab.id)
+    return Choice("Cost", figures)

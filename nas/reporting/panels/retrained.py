@@ -1,15 +1,20 @@
 """Runs under equal conditions, compared on their paired seeds."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import combinations
 from statistics import median
 
-from nas.stats.comparison import RETRAINED_RISK, RISK, Difference, Test, mean_error, paired_difference
+from nas.reporting.intervals import MeanError, difference_between
+from nas.reporting.names import network_names
+from nas.stats.comparison import RETRAINED_RISK, RISK, Difference, Test
 from nas.storage.runs.result import RunResult
 from nas.storage.studies.snapshot import Study
 from search_spaces.outside import Network
+
+Conditions = tuple[str, str, str]
+"""Runs may be compared where these are equal."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,10 @@ class Retrained:
     @property
     def first(self) -> RunResult:
         return self.runs[0]
+
+    @property
+    def mean(self) -> MeanError:
+        return MeanError(self.error, self.margin)
 
 
 def compare_runs(
@@ -48,9 +57,9 @@ def compare_runs(
     test = Test(risk / max(1, sum(min(place, len(baselines)) for place in range(len(networks)))), planned_seeds)
     compared = []
     for place, own in enumerate(networks):
-        gaps = ((base, paired_difference(scores[own[0].key], scores[base.key], test)) for base in baselines[:place])
+        gaps = ((base, difference_between(scores[own[0].key], scores[base.key], test)) for base in baselines[:place])
         latencies = [run.latency_ms for run in own if run.latency_ms and run.latency_setup == runs[0].latency_setup]
-        error, margin = mean_error(list(scores[own[0].key].values()))
+        error, margin = MeanError.of(list(scores[own[0].key].values()))
         differences = tuple((base, gap) for base, gap in gaps if gap)
         compared.append(Retrained(tuple(own), error, margin, differences, median(latencies) if latencies else None))
     return compared
@@ -60,18 +69,30 @@ def own_latencies(group: Sequence[Retrained]) -> dict[str, float]:
     return {each.first.key: each.latency for each in group if each.latency}
 
 
+def conditions_of(run: RunResult) -> Conditions:
+    return run.conditions, run.data.fingerprint, run.scored_on
+
+
 def runs_by_conditions(study: Study) -> list[list[RunResult]]:
-    """Test errors first, and longer trainings first."""
-    groups = defaultdict(list)
+    """Test errors first, and longer trainings first. Each run has the name that the report calls its network."""
+    groups, names = defaultdict(list), network_names(study) if study.runs else {}
     for run in sorted(study.runs, key=lambda run: (run.split, -run.epochs)):
-        groups[run.conditions, run.data.fingerprint, run.scored_on].append(run)
+        groups[conditions_of(run)].append(run.model_copy(update={"name": names[run.key]}))
     return list(groups.values())
 
 
-def retrained_groups(study: Study) -> list[list[Retrained]]:
+def retrained_groups(study: Study, judged: Mapping[tuple[Conditions, str, str], Difference]) -> list[list[Retrained]]:
+    """`judged` has the differences that are known already, by their conditions and their two networks' keys."""
+
+    def as_judged(each: Retrained) -> Retrained:
+        place = conditions_of(each.first), each.first.key
+        known = tuple((base, judged.get((*place, base.key), gap)) for base, gap in each.differences)
+        return replace(each, differences=known)
+
     groups, pins = runs_by_conditions(study), study.settings.pins
     risk = RETRAINED_RISK / max(1, len(groups))
-    return [compare_runs(runs, pins, planned_seeds=study.planned_run_seeds(runs[0]), risk=risk) for runs in groups]
+    compared = (compare_runs(runs, pins, planned_seeds=study.planned_run_seeds(runs[0]), risk=risk) for runs in groups)
+    return [list(map(as_judged, group)) for group in compared]
 
 
 def ranking_agreement(study: Study, group: Sequence[Retrained]) -> str | None:

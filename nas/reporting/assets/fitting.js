@@ -1,0 +1,101 @@
+// What depends on a plot's size and zoom: the ticks of its log axes, and where its labels stand.
+
+const LABEL_DISTANCES = [9, 20, 34, 52, 76, 108, 150];
+const LABEL_DIRECTIONS = [[1, 0], [1, -1], [0, -1], [-1, -1], [-1, 0], [-1, 1], [0, 1], [1, 1]];
+const ruler = document.createElement("canvas").getContext("2d");
+
+function textWidth(escaped, { size, family, weight = 400 }) {
+  ruler.font = `${weight} ${size}px ${family}`;
+  return ruler.measureText(escaped.replace(/&#(\d+);/g, (_, code) => String.fromCharCode(code))).width;
+}
+
+function fit(plot) {
+  const { width, height } = plot.querySelector(".nsewdrag").getBBox();
+  const changes = { ...labelOffsets(plot, width, height) };
+  for (const [name, pixels, room] of [["xaxis", width, 44], ["yaxis", height, 20], ["yaxis2", height, 20]]) {
+    if (plot.layout[name]?.type === "log") Object.assign(changes, logTicks(name, plot.layout[name].range, pixels / room));
+  }
+  return Plotly.relayout(plot, changes);
+}
+
+// Within a power of ten, Plotly's ticks are even steps, at any zoom. Beyond it, its own would be crowded.
+function logTicks(name, [low, high], most) {
+  const decades = high - low;
+  if (decades < 1) return { [`${name}.tickmode`]: "auto", [`${name}.nticks`]: Math.max(3, Math.min(7, Math.round(most / 2.5))) };
+  const dtick = most / decades > 2.6 ? "D2" : Math.ceil(decades / most);
+  return { [`${name}.tickmode`]: "linear", [`${name}.dtick`]: dtick, [`${name}.tick0`]: 0 };
+}
+
+// Each label in turn takes the nearest place where it hides least. A second round lets the first make way.
+function labelOffsets({ data, layout }, width, height) {
+  const share = ({ range: [low, high] }, value) => (value - low) / (high - low);
+  const pixel = (x, y) => ({ x: width * share(layout.xaxis, x), y: height * (1 - share(layout.yaxis, y)) });
+  const onAxis = (axis, value) => (axis.type === "log" ? Math.log10(value) : value);
+  const area = { left: 0, top: 0, right: width, bottom: height };
+  const labels = (layout.annotations ?? []).flatMap((label, index) => {
+    const at = pixel(label.x, label.y);
+    if (!label.showarrow || !holds(area, at, 1)) return [];
+    const font = { ...layout.font, ...label.font };
+    return { index, at, width: textWidth(label.text, font) + 4, height: font.size + 4 };
+  });
+  if (!labels.length) return {};
+  const place = (x, y) => pixel(onAxis(layout.xaxis, x), onAxis(layout.yaxis, y));
+  const points = data.flatMap((trace) => drawnPoints(trace, place)).filter((point) => holds(area, point, 0));
+  for (const label of [...labels, ...labels]) {
+    const costs = placesFor(label).map((box) => [costOf(box, label, labels, points, area), box]);
+    label.box = costs.reduce((best, each) => (each[0] < best[0] ? each : best))[1];
+  }
+  return Object.fromEntries(
+    labels.flatMap(({ index, at, box }) => [[`annotations[${index}].ax`, box.x - at.x], [`annotations[${index}].ay`, box.y - at.y]]),
+  );
+}
+
+// A trace's markers, and points along its lines and error bars.
+function drawnPoints({ x, y, mode, line, error_y: bars }, place) {
+  return x.flatMap((_, index) => {
+    if (y[index] === null) return [];
+    const here = place(x[index], y[index]);
+    if (bars) return along(place(x[index], y[index] - bars.arrayminus[index]), place(x[index], y[index] + bars.array[index]));
+    if (mode !== "lines" || !index) return here;
+    const before = place(x[index - 1], y[index - 1]);
+    const corner = line.shape === "hv" ? { x: here.x, y: before.y } : before;
+    return [...along(before, corner), ...along(corner, here)];
+  });
+}
+
+function placesFor({ at, width, height }) {
+  return LABEL_DISTANCES.flatMap((distance) =>
+    LABEL_DIRECTIONS.map(([across, down]) => {
+      const reach = distance / Math.hypot(across, down);
+      const [x, y] = [at.x + across * (reach + width / 2), at.y + down * (reach + height / 2)];
+      return { x, y, distance, left: x - width / 2, right: x + width / 2, top: y - height / 2, bottom: y + height / 2 };
+    }),
+  );
+}
+
+function costOf(box, label, labels, points, area) {
+  const outside = label.width * label.height - overlap(box, area);
+  const hidden = points.filter((point) => holds(box, point, 4)).length;
+  let cost = box.distance + 45 * Math.sqrt(hidden) + (outside > 1) * (5000 + outside);
+  const line = along(label.at, box);
+  for (const other of labels.filter((each) => each !== label)) {
+    cost += 600 * holds(box, other.at, 8) + 40 * line.some(({ x, y }) => Math.hypot(x - other.at.x, y - other.at.y) < 5);
+    if (!other.box) continue;
+    const crossings = line.some((each) => holds(other.box, each, 1)) + along(other.at, other.box).some((each) => holds(box, each, 1));
+    cost += 3000 * (overlap(box, other.box) > 0) + 150 * crossings;
+  }
+  return cost;
+}
+
+// A point every few pixels, but not without end on a line that runs far outside a zoomed plot.
+function along(from, to) {
+  const length = Math.min(200, Math.ceil(Math.hypot(to.x - from.x, to.y - from.y) / 8) || 1);
+  const between = (start, end, step) => start + ((end - start) * (step + 1)) / length;
+  return Array.from({ length }, (_, step) => ({ x: between(from.x, to.x, step), y: between(from.y, to.y, step) }));
+}
+
+const holds = (box, { x, y }, slack) =>
+  x > box.left - slack && x < box.right + slack && y > box.top - slack && y < box.bottom + slack;
+
+const overlap = (a, b) =>
+  Math.max(0, Math.min(a.right, b.right) - Math.max(a.left, b.left)) * Math.max(0, Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top));
