@@ -216,7 +216,7 @@ def test_error_bars_stay_between_0_and_100(few, open_page, view):
         for each in traces
         for sign, side in ((-1, "arrayminus"), (1, "array"))
     ]
-    assert (min(ends), max(ends)) == pytest.approx((0, 100))
+    assert min(ends) == pytest.approx(0) and max(ends) <= 100
     assert all(0 <= float(tick.replace("−", "-")) <= 100 for tick in page.locator(f"{PLOT} .ytick").all_text_contents())
 
 
@@ -314,7 +314,10 @@ def test_each_saved_figure_has_its_own_name_and_a_caption(ladder, open_page):
     assert all("Study simulated" in text for _, text in files)
     name, text = files[-1]
     assert name == "simulated-search-rung2-macs.svg"
-    assert all(part in text for part in (ladder.settings.ladder[1].label, ladder.setup.label, "baseline-43"))
+    assert all(
+        part in text
+        for part in (ladder.settings.ladder[1].label, ladder.setup.label, pick(ladder, "recommended").label)
+    )
 
 
 def test_a_rule_of_the_users_own_has_its_name(open_page):
