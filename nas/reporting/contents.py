@@ -42,10 +42,6 @@ class Report:
     networks: list[NetworkDetail]
     panels: list[Panel]
 
-    @property
-    def facts(self) -> dict[str, str]:
-        return {name: fact for panel in reversed(self.panels) for name, fact in panel.facts.items()}
-
     def exhibits(self) -> Iterator[Figure | Table]:
         for view in self.views:
             yield from unfolded([view.plots, *view.tables])

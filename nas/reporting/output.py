@@ -46,7 +46,7 @@ def write_outputs(study: Study, progress: Progress = SILENT) -> Path | None:
     """Write the table and the report after other work. Gives the report's path, if it could be written."""
     try_writing(study.location.table, partial(write_trials, study), progress)
     try_writing(study.location.verdicts, partial(write_verdicts, study), progress)
-    return try_writing(study.location.report, partial(_write_page, study, make_report(study)), progress)
+    return try_writing(study.location.report, lambda: _write_page(study, make_report(study)), progress)
 
 
 def try_writing(path: Path, write: Callable[[], Path], progress: Progress) -> Path | None:

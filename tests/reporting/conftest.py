@@ -2,7 +2,7 @@ import shlex
 from dataclasses import replace
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.stubs import simulate, stub_ladder, stub_settings
 from nas.reporting.contents import make_report
@@ -33,6 +33,7 @@ def ladder():
 
 @pytest.fixture(scope="module")
 def browser():
+    expect.set_options(timeout=30_000)  # As long as for an action: the other tests keep the machine busy.
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=require_program("chromium"), args=OFFLINE)
 
@@ -46,7 +47,6 @@ def open_page(browser, tmp_path):
         pages.append(
             page := browser.new_page(viewport={"width": width, "height": 800}, reduced_motion="reduce", **options)
         )
-        page.set_default_timeout(4000)
         page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
         page.on("pageerror", lambda error: trouble.append(str(error)))
         page.on("request", lambda each: each.url.startswith(("file:", "data:", "blob:")) or trouble.append(each.url))

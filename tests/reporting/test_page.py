@@ -66,8 +66,10 @@ def place_of(page, key):
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
-def click_mark(page, key):
-    page.mouse.click(*place_of(page, key))
+def click_mark(page, key, name):
+    page.mouse.move(*(place := place_of(page, key)))
+    expect(page.locator(f"{PLOT} .hovertext")).to_contain_text(name)
+    page.mouse.click(*place)
 
 
 def row(page, table, name):
@@ -109,7 +111,9 @@ def test_the_first_screen_has_the_answer_the_verdicts_and_the_plot_under_the_sam
     recommended = pick(study, "recommended")
     rivals = {verdict.rival.label for verdict in findings.verdicts if verdict.rival}
     assert rivals and all(rival in page.inner_text("#verdicts") for rival in rivals)
-    assert labels(page) == sorted({recommended.label, *rivals, *(pin.name for pin in study.settings.pins)})
+    assert labels(page) == sorted(
+        {recommended.label, study.front[0].label, *rivals, *(pin.name for pin in study.settings.pins)}
+    )
     assert page.inner_text("#answer .name") == page.inner_text("#network-name") == recommended.label
     assert "within 1 point" in page.inner_text("#answer")
     assert page.text_content("#answer .command code") == study.location.retrain_command(recommended.trial.number)
@@ -148,7 +152,7 @@ def test_a_click_opens_the_network_and_the_run_that_was_clicked(few, open_page):
     show_view(page, "Retrained: test, 16 epochs")
     assert fifth.name not in page.inner_text("#view-tables") + "".join(labels(page))
     for name, network in ((wider.name, wider), ("compact-tiny", preset), ("trial 5", fifth.architecture)):
-        click_mark(page, network.key)
+        click_mark(page, network.key, name)
         shows(name, network.key, 16)
         assert page.locator("#wiring .wired").first.locator("figure").count() == len(network.blocks)
     page.locator("#training").get_by_role("radio", name="seed 1").check()

@@ -13,7 +13,7 @@ import torch
 
 import nas
 from benchmarks.stubs import SETUP, StubRunner, StubTimer, stub_data, stub_score
-from nas.reporting.contents import make_report
+from nas.reporting.panels.method import method_facts
 from nas.reporting.tables import front_rows
 from nas.sampling.proposals import Proposer
 from nas.sampling.rivals import to_confirm
@@ -75,7 +75,7 @@ def test_a_failed_confirmation_is_reported_and_tried_again_on_resume():
     run_stubbed(5)
     with pytest.raises(TrainingError, match="in a row"):
         run_stubbed(5, runner=raising(MemoryError()), confirm=2)
-    assert "5 failed: out of memory" in make_report(read()).facts["Confirming"]
+    assert "5 failed: out of memory" in method_facts(read())["Confirming"]
     study, _ = run_stubbed(5, confirm=2, invocation=Invocation(5, read().to_retry))
     assert sum(bool(record.outcome.score) for record in study.confirmations) == 2 * len(to_confirm(study))
 

@@ -21,7 +21,7 @@ function fit(plot) {
 // Within a power of ten, Plotly's ticks are even steps, at any zoom. Beyond it, its own would be crowded.
 function logTicks(name, [low, high], most) {
   const decades = high - low;
-  if (decades < 1) return { [`${name}.tickmode`]: "auto", [`${name}.nticks`]: Math.max(3, Math.min(7, Math.round(most / 2.5))) };
+  if (decades < 1) return { [`${name}.tickmode`]: "auto", [`${name}.nticks`]: Math.max(3, Math.min(9, Math.round(most / 1.8))) };
   const dtick = most / decades > 2.6 ? "D2" : Math.ceil(decades / most);
   return { [`${name}.tickmode`]: "linear", [`${name}.dtick`]: dtick, [`${name}.tick0`]: 0 };
 }

@@ -34,6 +34,8 @@ class PlotPoint:
     eligible: bool = True
     """False for one that is over a limit, or no better than guessing."""
     on_front: bool = False
+    is_named: bool = False
+    """Whether the answer speaks of it."""
 
 
 @dataclass(frozen=True)
@@ -137,7 +139,7 @@ def _layout(marks: Sequence[PlotPoint], cost: Cost, error_title: str) -> Json:
     # A little room below 0% keeps a perfect network's mark whole, and is too little for a tick.
     error_range = [low, high] if is_log else [max(low, -high / 30), min(high, 103)]
     title, ticks = ("Latency, ms", ",~g") if cost.setup else (cost.name, "~s")
-    named = [mark for mark in marks if mark.role or len(marks) <= _ALL_NAMED]
+    named = [mark for mark in marks if mark.is_named or len(marks) <= _ALL_NAMED]
     return layout(
         axis(title, type="log", range=_padded(x.values(), 0.1), tickformat=ticks),
         axis(error_title, type="log" if is_log else "linear", range=error_range, tickformat="~g"),

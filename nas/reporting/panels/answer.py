@@ -50,12 +50,12 @@ def find_answer(study: Study) -> Answer | None:
         errors += (
             f". Retrained for {runs[0].length} with {counted(len(runs), 'seed')}, it had {error.value}% {error.label}"
         )
-    quantities = [error, *cost_quantities(point.latency, point.trial.candidate.costs)]
+    quantities = [error, *_costs(point.latency, point.trial.candidate.costs)]
     command = study.location.retrain_command(point.trial.number)
     return Answer(point.key, point.label, recommended.reason, f"{errors}.", quantities, command)
 
 
-def cost_quantities(latency: float | None, costs: Costs) -> list[Quantity]:
+def _costs(latency: float | None, costs: Costs) -> list[Quantity]:
     timed = [Quantity(milliseconds(latency), "ms", "latency")] if latency else []
     return [
         *timed,

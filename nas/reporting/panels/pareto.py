@@ -163,8 +163,9 @@ def _retrained_view(findings: Findings, group: list[Retrained], tab: Tab) -> Vie
 
 
 def _mark(findings: Findings, key: str, mean: MeanError) -> PlotPoint:
-    family = findings.families.get(key, OTHER)
-    return PlotPoint(key, findings.names[key], family, findings.role(key), mean.error, mean.low, mean.high)
+    family, role, front = findings.families.get(key, OTHER), findings.role(key), findings.study.front
+    is_named = bool(role or (front and key == front[0].key))  # The recommendation is set against the most accurate.
+    return PlotPoint(key, findings.names[key], family, role, mean.error, mean.low, mean.high, is_named=is_named)
 
 
 def _latencies(study: Study) -> list[Cost]:

@@ -10,7 +10,7 @@ from nas.reporting.findings import Findings
 from nas.reporting.panels.pareto import rung_tabs
 from nas.system.wording import counted
 
-_CROWDED = 60
+_ALL_NAMED, _CROWDED = 12, 60
 
 
 def ranks_panel(findings: Findings) -> Panel:
@@ -36,10 +36,9 @@ def _step_to(findings: Findings, rung: int) -> Figure | None:
     ]
     for role, marker in ROLE_MARKERS.items():
         traces.append(_slopes({key: pair for key, pair in pairs.items() if findings.role(key) == role}, marker, 2))
-    labels = [
-        label(key, findings.names[key], findings.role(key), 1, pairs[key][1]) for key in findings.roles if key in pairs
-    ]
-    xaxis = axis(range=[-0.15, 1.75], tickvals=[0, 1], ticktext=[tab.label for tab in tabs], fixedrange=True)
+    named = [key for key in pairs if findings.role(key) or len(pairs) <= _ALL_NAMED]
+    labels = [label(key, findings.names[key], findings.role(key), 1, pairs[key][1]) for key in named]
+    xaxis = axis(range=[-0.15, 1.5], tickvals=[0, 1], ticktext=[tab.label for tab in tabs], fixedrange=True)
     room, step = 0.05 * len(pairs), -(-len(pairs) // 8)
     ticks = sorted({1, *range(step, len(pairs) + 1, step)})
     yaxis = axis("Rank", range=[len(pairs) + room, 1 - room], tickvals=ticks, showgrid=False, fixedrange=True)
