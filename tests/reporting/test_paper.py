@@ -76,7 +76,7 @@ def test_a_file_in_the_folders_place_is_refused():
 
 @pytest.mark.parametrize("repeats", [1, 20], ids=["table", "longtable"])
 def test_users_text_stays_text_in_latex_and_csv(repeats):
-    every_letter = ["".join(map(chr, range(start, start + 16))) for start in range(0, 0x250, 16)] * (repeats > 1)
+    every_letter = ["".join(map(chr, range(start, start + 4))) for start in range(0, 0x250, 4)] * (repeats > 1)
     rows = [{"name_%": text, "gap": number(-1 / 3, "{:+.2f}")} for text in AWKWARD * repeats + every_letter]
     write_table(Table("awkward", AWKWARD[0], AWKWARD[1], rows), Path())
     assert pd.read_csv("awkward.csv").iloc[5].tolist() == ["'=1+1", pytest.approx(-1 / 3)]

@@ -7,8 +7,8 @@ async function forPrint(figure, { width, height }) {
   const { data, layout } = structuredClone({ data: figure.data, layout: figure.layout });
   const font = { ...layout.font, size: CAPTION_FONT };
   const lines = wrapped(layout.title.text, font, width - 12);
-  const captionHeight = 1.3 * CAPTION_FONT * lines.length + 4;
-  const place = { x: 4 / width, xanchor: "left", y: (captionHeight - 2) / height, yanchor: "top" };
+  const captionHeight = 1.3 * CAPTION_FONT * lines.length + 8;
+  const place = { x: 4 / width, xanchor: "left", y: (captionHeight - 1.3 * CAPTION_FONT - 2) / height, yanchor: "bottom" };
   Object.assign(layout, { width, height, title: { text: lines.join("<br>"), font, ...place } });
   const titles = [layout.xaxis, layout.yaxis, layout.yaxis2].flatMap((axis) => axis?.title ?? []);
   for (const each of [layout, layout.legend, ...titles]) each.font.size = PRINT_FONT;

@@ -150,7 +150,7 @@ def _layout(marks: Sequence[PlotPoint], cost: Cost, error_title: str) -> Json:
 
 def _band(low: float, high: float) -> Json:
     across: Json = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "y0": low, "y1": high, "layer": "below"}
-    return across | {"fillcolor": GREEN_WASH, "line": {"width": 0}, "name": "within the margin", "showlegend": True}
+    return across | {"fillcolor": GREEN_WASH, "line": {"width": 0}, "name": "margin", "showlegend": True}
 
 
 def _padded(values: Collection[float], room_for_one: float) -> list[float]:
