@@ -29,8 +29,10 @@ function picker(options, chosen, pick) {
   return element("div", { className: "picker", role: "radiogroup", ariaLabel: options[0].group }, groups);
 }
 
-function copyOnClick(command) {
+// Its line breaks only before a flag, and its button copies it.
+function asCommand(command) {
   const [code, copy] = command.children;
+  code.replaceChildren(...code.textContent.split(/( )(?=--)/).map((part) => (part === " " ? part : element("span", {}, part))));
   copy.onclick = () => {
     getSelection().selectAllChildren(code);
     // Unlike the clipboard API, this works in a page served over plain http, and without a prompt.

@@ -50,13 +50,13 @@ function labelOffsets({ data, layout }, width, height) {
   );
 }
 
-// A trace's markers, and points along its lines and error bars.
+// A trace's markers, and points along its error bars and all but its finest lines.
 function drawnPoints({ x, y, mode, line, error_y: bars }, place) {
   return x.flatMap((_, index) => {
     if (y[index] === null) return [];
     const here = place(x[index], y[index]);
     if (bars) return along(place(x[index], y[index] - bars.arrayminus[index]), place(x[index], y[index] + bars.array[index]));
-    if (mode !== "lines" || !index) return here;
+    if (!mode.includes("lines") || line.width < 1 || !index || y[index - 1] === null) return here;
     const before = place(x[index - 1], y[index - 1]);
     const corner = line.shape === "hv" ? { x: here.x, y: before.y } : before;
     return [...along(before, corner), ...along(corner, here)];

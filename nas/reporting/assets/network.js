@@ -24,7 +24,7 @@ function showNetwork(network, view) {
     element("p", { className: "parts" }, costs.flatMap((cost) => [element("span", {}, cost), " "])),
     note(network.note),
   );
-  const copy = command && copyOnClick(element("div", { className: "command" }, element("code", {}, command), button("Copy")));
+  const copy = command && asCommand(element("div", { className: "command" }, element("code", {}, command), button("Copy")));
   byId("network").replaceChildren(
     element("div", { className: "heading" }, heading, copy),
     element("div", { className: "exhibits" },

@@ -14,4 +14,4 @@ if (report.views.length) byId("views").append(picker(report.views, report.views[
 if (report.networks.length) showNetwork(networks.get(report.named[0]) ?? report.networks[0]);
 for (const place of document.querySelectorAll("[data-panel]")) place.append(...report.panels[place.dataset.panel].map(showExhibit));
 for (const link of document.querySelectorAll("[data-network]")) link.onclick = () => openNetwork(link.dataset.network);
-document.querySelectorAll("#answer .command").forEach(copyOnClick);
+document.querySelectorAll("#answer .command").forEach(asCommand);

@@ -1,5 +1,6 @@
 """The colours of the page and its figures, and what every layout has."""
 
+import math
 from typing import NamedTuple
 
 from nas.reporting.exhibits import Figure, Json
@@ -37,7 +38,7 @@ PAPER, WASH, LINE, FAINT, MUTED, INK = (
 GREEN, GREEN_WASH, ORANGE, BROWN = (PALETTE[name].light for name in ("green", "green-wash", "orange", "brown"))
 BLUE, SKY, PURPLE, OLIVE = (PALETTE[name].light for name in ("blue", "sky", "purple", "olive"))
 
-_COLUMN_WIDTH, _TALLEST_IN_PRINT, _CAPTION_HEIGHT = 324, 300, 40
+_COLUMN_WIDTH, _TALLEST_IN_PRINT, _CAPTION_HEIGHT, _LEGEND_ROW = 324, 270, 44, 19
 # Plotly reads tags, its own %{templates} and $formulas$ in any text, and the page swaps #colours.
 _ENTITIES = {ord(mark): f"&#{ord(mark)};" for mark in "&<>{$#"} | dict.fromkeys(range(32), " ")
 
@@ -82,4 +83,5 @@ def as_plotly(figure: Figure) -> Json:
 
 def print_size(figure: Figure) -> Json:
     """In pixels, of which 96 make an inch."""
-    return {"width": _COLUMN_WIDTH, "height": min(figure.height, _TALLEST_IN_PRINT) + _CAPTION_HEIGHT}
+    legend = _LEGEND_ROW * math.ceil(len(figure.data) / 2) * figure.layout["showlegend"]
+    return {"width": _COLUMN_WIDTH, "height": min(figure.height, _TALLEST_IN_PRINT) + legend + _CAPTION_HEIGHT}

@@ -30,7 +30,7 @@ def data_panel(findings: Findings) -> Panel:
     tables = [
         Table("data", "Held-back images of each class", f"Study {study.location.name}. {data.label}.", rows)
     ] * bool(scores)
-    note = "`nas check` also says where the labels came from, and which files were left out."
+    note = "What the search read. For where the labels came from and which files were left out, run `nas check`."
     return Panel("Data", note, tables, {name: fact for name, fact in facts.items() if fact}, is_folded=True)
 
 

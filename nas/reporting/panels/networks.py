@@ -98,10 +98,8 @@ def network_exhibits(findings: Findings, network: NetworkDetail) -> Iterator[Fig
             *wiring_plot(blocks),
         )
     for training in runs or network.trainings[-1:]:
-        slug, caption = (
-            training_slug(network.slug, training.tab, training.seed),
-            training_caption(findings, network.name, training.result),
-        )
+        slug = training_slug(network.slug, training.tab, training.seed)
+        caption = training_caption(findings, network.name, training.result)
         if training.curve:
             yield Figure(f"curve-{slug}", "Learning curve", caption, *curve_plot(training.curve), CURVE_HEIGHT)
         if blocks and training.shades:
@@ -152,7 +150,7 @@ def _shades(run: RunResult) -> Shades:
     if not any(weights for block in run.link_weights for weights in block):
         return ()
     return [
-        [[round(0.08 + 0.92 * (each / (max(weights) or 1)) ** 2, 2) for each in weights] for weights in block]
+        [[round(0.2 + 0.8 * (each / (max(weights) or 1)) ** 2, 2) for each in weights] for weights in block]
         for block in run.link_weights
     ]
 

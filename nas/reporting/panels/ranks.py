@@ -1,5 +1,7 @@
 """How the networks' ranks moved from each rung to the next."""
 
+from itertools import count
+
 import numpy as np
 import pandas as pd
 
@@ -10,7 +12,7 @@ from nas.reporting.findings import Findings
 from nas.reporting.panels.pareto import rung_tabs
 from nas.system.wording import counted
 
-_ALL_NAMED, _CROWDED = 12, 60
+_ALL_NAMED, _CROWDED, _MOST_TICKS = 12, 60, 10
 
 
 def ranks_panel(findings: Findings) -> Panel:
@@ -39,7 +41,8 @@ def _step_to(findings: Findings, rung: int) -> Figure | None:
     named = [key for key in pairs if findings.role(key) or len(pairs) <= _ALL_NAMED]
     labels = [label(key, findings.names[key], findings.role(key), 1, pairs[key][1]) for key in named]
     xaxis = axis(range=[-0.15, 1.5], tickvals=[0, 1], ticktext=[tab.label for tab in tabs], fixedrange=True)
-    room, step = 0.05 * len(pairs), -(-len(pairs) // 8)
+    steps = (digit * 10**power for power in count() for digit in (1, 2, 5))
+    room, step = 0.05 * len(pairs), next(step for step in steps if len(pairs) <= _MOST_TICKS * step)
     ticks = sorted({1, *range(step, len(pairs) + 1, step)})
     yaxis = axis("Rank", range=[len(pairs) + room, 1 - room], tickvals=ticks, showgrid=False, fixedrange=True)
     title = f"{counted(len(pairs), 'network')}: {_share_kept(ranks):.0%} of their pairs kept their order"

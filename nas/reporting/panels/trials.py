@@ -33,7 +33,7 @@ def trials_panel(findings: Findings) -> Panel:
     points = sorted(study.points, key=lambda point: (-point.rung, point.error is None, point.error))
     caption = findings.caption(findings.training(*range(len(tabs))))
     rows, keys = without_empty_columns(list(map(row, points))), [point.key for point in points]
-    note = "The highest rung comes first, and within it the lowest error."
+    note = "Of those that trained longest, the most accurate come first. A row opens its network, and a heading sorts."
     return Panel(
         "All trials", note, [Table("trials", "Short-run validation errors and costs", caption, rows, keys)] * bool(rows)
     )
