@@ -70,6 +70,7 @@ def click_mark(page, key, name):
     page.mouse.move(*(place := place_of(page, key)))
     expect(page.locator(f"{PLOT} .hovertext")).to_contain_text(name)
     page.mouse.click(*place)
+    page.wait_for_timeout(400)  # Or the next would make it a double click.
 
 
 def row(page, table, name):

@@ -79,10 +79,11 @@ function costOf(box, label, labels, points, area) {
   let cost = box.distance + 45 * Math.sqrt(hidden) + (outside > 1) * (5000 + outside);
   const line = along(label.at, box);
   for (const other of labels.filter((each) => each !== label)) {
-    cost += 600 * holds(box, other.at, 8) + 40 * line.some(({ x, y }) => Math.hypot(x - other.at.x, y - other.at.y) < 5);
+    cost += 600 * holds(box, other.at, 8) + 40 * passes(line, other.at);
     if (!other.box) continue;
-    const crossings = line.some((each) => holds(other.box, each, 1)) + along(other.at, other.box).some((each) => holds(box, each, 1));
-    cost += 3000 * (overlap(box, other.box) > 0) + 150 * crossings;
+    const othersLine = along(other.at, other.box);
+    const struckThrough = line.some((each) => holds(other.box, each, 1)) + othersLine.some((each) => holds(box, each, 1));
+    cost += 3000 * (overlap(box, other.box) > 0) + 150 * struckThrough + 80 * othersLine.some((each) => passes(line, each));
   }
   return cost;
 }
@@ -93,6 +94,8 @@ function along(from, to) {
   const between = (start, end, step) => start + ((end - start) * (step + 1)) / length;
   return Array.from({ length }, (_, step) => ({ x: between(from.x, to.x, step), y: between(from.y, to.y, step) }));
 }
+
+const passes = (line, { x, y }) => line.some((each) => Math.hypot(each.x - x, each.y - y) < 5);
 
 const holds = (box, { x, y }, slack) =>
   x > box.left - slack && x < box.right + slack && y > box.top - slack && y < box.bottom + slack;

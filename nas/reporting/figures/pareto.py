@@ -16,7 +16,7 @@ from nas.stats.fronts import is_front
 
 INTERPOLATION, OTHER = "interpolation", "other"
 _FAMILY_COLOURS = (BLUE, PURPLE, OLIVE)
-_FAMILY_SYMBOLS = ("cross", "x", "triangle-down", "pentagon", "hourglass", "bowtie", "triangle-left")
+_FAMILY_SYMBOLS = ("x", "triangle-down", "pentagon", "hourglass", "bowtie", "triangle-left")
 _ALL_NAMED, _CROWDED = 8, 200
 _LOG_ERRORS_FROM = 5
 """The highest error over the lowest. Beyond it, a few bad networks would flatten all the good ones."""
@@ -93,7 +93,7 @@ def _family_traces(marks: Sequence[PlotPoint], cost: Cost) -> Iterator[Json]:
     for mark in marks:
         if not mark.role:
             families[mark.family].append(mark)
-    fixed = {OTHER: (FAINT, "circle"), INTERPOLATION: (SKY, "circle")}
+    fixed = {OTHER: (FAINT, "circle"), INTERPOLATION: (SKY, "cross")}
     styles = zip(cycle(_FAMILY_COLOURS), cycle(_FAMILY_SYMBOLS))
     for family in sorted(families, key=lambda family: (family != OTHER, family)):
         colour, symbol = fixed.get(family) or next(styles)

@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 
 from nas.reporting.exhibits import Choice, Figure, Json, Panel, slugs
 from nas.reporting.figures.marks import network_trace
-from nas.reporting.figures.style import BLUE, FAINT, ORANGE, axis, layout, plain
+from nas.reporting.figures.style import BLUE, FAINT, ORANGE, PAPER, axis, layout, plain
 from nas.reporting.findings import Findings
 from nas.stats.comparison import EFFECT_RISK
 from nas.storage.studies.points import Point, matrix
@@ -115,20 +115,20 @@ def _as_numbers(column: "pd.Series[float]") -> pd.DataFrame:
 
 
 def _bars(effects: Sequence[Effect]) -> tuple[list[Json], Json]:
-    def bars(name: str, colour: str, values: list[float]) -> list[Json]:
+    def bars(name: str, marker: Json, values: list[float]) -> list[Json]:
         opacity = [1 if abs(value) > effect.chance else 0.3 for value, effect in zip(values, effects, strict=True)]
-        trace: Json = {
-            "type": "bar",
-            "orientation": "h",
-            "x": values,
-            "y": [plain(each.setting, 30) for each in effects],
-        }
-        trace |= {"marker": {"color": colour, "opacity": opacity}, "hovertemplate": "%{y}: %{x:.2f}<extra></extra>"}
-        # The legend would otherwise be as pale as the first bar.
-        key = {"x": [None], "y": [None], "mode": "markers", "marker": {"color": colour, "symbol": "square", "size": 11}}
-        return [trace | {"showlegend": False}, key | {"name": name}]
+        shared: Json = {"type": "bar", "orientation": "h", "name": name, "offsetgroup": name}
+        trace: Json = {"x": values, "y": [plain(each.setting, 30) for each in effects], "showlegend": False}
+        trace |= {"marker": marker | {"opacity": opacity}, "hovertemplate": "%{y}: %{x:.2f}"}
+        # The legend has an empty trace of its own, or it would be as pale as the first bar.
+        return [shared | trace, shared | {"x": [None], "y": [None], "marker": marker}]
 
-    traces = bars("error", BLUE, [e.error for e in effects]) + bars("latency", ORANGE, [e.latency for e in effects])
+    hatched = {
+        "color": ORANGE,
+        "pattern": {"shape": "/", "size": 4, "solidity": 0.7, "bgcolor": PAPER, "fgcolor": ORANGE},
+    }
+    traces = bars("error", {"color": BLUE}, [each.error for each in effects])
+    traces += bars("latency", hatched, [each.latency for each in effects])
     xaxis = axis("Rank correlation", range=[-1.02, 1.02], zeroline=True, zerolinecolor=FAINT)
     yaxis = axis(autorange="reversed", type="category", showgrid=False, showline=False, dtick=1)
     return traces, layout(xaxis, yaxis, showlegend=True, bargap=0.3)

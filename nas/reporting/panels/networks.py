@@ -10,8 +10,8 @@ from nas.reporting.figures.network import Shades, curve_plot, wiring_plot
 from nas.reporting.findings import Findings
 from nas.reporting.names import wiring_name
 from nas.reporting.panels.mistakes import Mistakes, find_mistakes
-from nas.reporting.panels.pareto import Tab, retrained_tabs, rung_tabs
 from nas.reporting.tables import note_on
+from nas.reporting.tabs import Tab, retrained_tabs, rung_tabs
 from nas.storage.runs.result import RunResult
 from nas.storage.studies.points import Point
 from nas.storage.studies.records import RunRecord

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from nas.reporting.exhibits import Choice, Figure, Table, distinct, number, slugs
+from nas.reporting.exhibits import Choice, Figure, Table, number, slugs
 from nas.reporting.figures.pareto import INTERPOLATION, OTHER, Cost, ParetoPlot, PlotPoint
 from nas.reporting.findings import Findings
 from nas.reporting.intervals import MeanError
@@ -17,25 +17,13 @@ from nas.reporting.tables import (
     point_costs,
     without_empty_columns,
 )
-from nas.storage.studies.points import useful
+from nas.reporting.tabs import Tab, retrained_tabs, rung_tabs
+from nas.storage.studies.points import Point, useful
 from nas.storage.studies.snapshot import Study
 from nas.system.wording import counted
 
 _HEIGHT = 540
-_BARS = "Bars are 95% intervals of each mean."
-
-
-@dataclass(frozen=True)
-class Tab:
-    """What names a view, and the trainings that it shows."""
-
-    id: str
-    group: str
-    label: str
-
-    @property
-    def name(self) -> str:
-        return f"{self.group}: {self.label}"
+_BARS = "Bars are 95% intervals of each mean"
 
 
 @dataclass(frozen=True)
@@ -49,21 +37,6 @@ class View:
     @property
     def name(self) -> str:
         return self.tab.name
-
-
-def rung_tabs(study: Study, group: str) -> list[Tab]:
-    labels = distinct(budget.length.removesuffix(" at half resolution") for budget in study.settings.ladder)
-    return [Tab(f"{group.lower()}-rung{rung}", group, label) for rung, label in enumerate(labels, 1)]
-
-
-def retrained_tabs(findings: Findings) -> list[Tab]:
-    """One for each group of `findings.retrained`."""
-    own = findings.study.settings.data.fingerprint
-    firsts = [group[0].first for group in findings.retrained]
-    labels = distinct(
-        f"{run.split}, {run.length}" + f" on {run.data.name}" * (run.data.fingerprint != own) for run in firsts
-    )
-    return [Tab(f"retrained-{slug}", "Retrained", label) for slug, label in zip(slugs(labels), labels, strict=True)]
 
 
 def make_views(findings: Findings) -> list[View]:
@@ -95,24 +68,23 @@ def _search_view(findings: Findings, rung: int, tab: Tab) -> View:
     )
     if findings.recommended and findings.recommended.rung > rung:
         note += f" The recommendation comes from {settings.ladder[findings.recommended.rung].length}."
-    training, choices = findings.training(rung), useful(front)
+    plot = ParetoPlot(marks, f"Validation error after {tab.label}, %", () if rung else path, band)
+    plots = _plots(findings, tab, plot, _study_costs(study), findings.training(rung))
+    return View(tab, note, marks, plots, [_front_table(findings, front, tab)] if front else [])
+
+
+def _front_table(findings: Findings, front: Sequence[Point], tab: Tab) -> Table:
+    choices, rung = useful(front), front[0].rung
     rows = [
         {"network": findings.names[point.key], "role": ", ".join(findings.roles.get(point.key, ()))}
         | {"error %": number(point.error, ERROR)}
         | point_costs(point)
         for point in choices
     ]
-    title = f"The front after {settings.ladder[rung].length}, in all objectives. {left_off_front(front)}"
-    table = Table(
-        f"{tab.id}-front",
-        title.strip().removesuffix("."),
-        findings.caption(training),
-        without_empty_columns(rows),
-        [point.key for point in choices],
-        view=tab.id,
-    )
-    plot = ParetoPlot(marks, f"Validation error after {tab.label}, %", () if rung else path, band)
-    return View(tab, note, marks, _plots(findings, tab, plot, _study_costs(study), training), [table] * bool(rows))
+    length, keys = findings.study.settings.ladder[rung].length, [point.key for point in choices]
+    title = f"The front after {length}, in all objectives. {left_off_front(front)}".rstrip(". ")
+    caption = findings.caption(findings.training(rung))
+    return Table(f"{tab.id}-front", title, caption, without_empty_columns(rows), keys, view=tab.id)
 
 
 def _confirmed_view(findings: Findings, rung: int, tab: Tab) -> View:
@@ -121,7 +93,7 @@ def _confirmed_view(findings: Findings, rung: int, tab: Tab) -> View:
     points = [point for point in study.points_at(rung) if point.key in scores]
     means = {point.key: MeanError.of(list(scores[point.key].values())) for point in points}
     marks = [replace(_mark(findings, each.key, means[each.key]), eligible=not study.exclusion(each)) for each in points]
-    note = f"The same short training on fresh seeds, scored on images that had no part in the selection. {_BARS}"
+    note = f"The same short training on fresh seeds, scored on images that had no part in the selection. {_BARS}."
     training = f"{findings.training(rung)}, on fresh seeds"
     rows = [
         {"network": findings.names[each.key]} | error_cells(means[each.key], len(scores[each.key])) | point_costs(each)
@@ -132,9 +104,8 @@ def _confirmed_view(findings: Findings, rung: int, tab: Tab) -> View:
         f"{tab.id}-errors", title, findings.caption(training), without_empty_columns(rows), list(means), view=tab.id
     )
     plot = ParetoPlot(marks, f"Confirmed error after {tab.label}, %")
-    return View(
-        tab, note, marks, _plots(findings, tab, plot, _study_costs(study), f"{training}. {_BARS[:-1]}"), [table]
-    )
+    plots = _plots(findings, tab, plot, _study_costs(study), f"{training}. {_BARS}")
+    return View(tab, note, marks, plots, [table])
 
 
 def _retrained_view(findings: Findings, group: list[Retrained], tab: Tab) -> View:
@@ -148,7 +119,7 @@ def _retrained_view(findings: Findings, group: list[Retrained], tab: Tab) -> Vie
         Cost("MACs", {each.first.key: each.first.macs for each in group}),
     ]
     has_bars = any(each.margin for each in group)
-    training = f"The {first.conditions}" + f". {_BARS[:-1]}" * has_bars
+    training = f"The {first.conditions}" + f". {_BARS}" * has_bars
     caption, latencies = findings.caption(f"The {first.conditions}", costs[0].setup), costs[0].values
     title = f"Retrained {first.split} errors after {first.length}" + ", with 95% intervals" * has_bars
     tables = [Table(f"{tab.id}-errors", title, caption, error_rows(group, latencies), keys, view=tab.id)]

@@ -9,7 +9,7 @@ from nas.reporting.exhibits import Figure, Json, Panel
 from nas.reporting.figures.marks import ROLE_MARKERS, label, network_trace
 from nas.reporting.figures.style import FAINT, axis, layout
 from nas.reporting.findings import Findings
-from nas.reporting.panels.pareto import rung_tabs
+from nas.reporting.tabs import rung_tabs
 from nas.system.wording import counted
 
 _ALL_NAMED, _CROWDED, _MOST_TICKS = 12, 60, 10

@@ -2,8 +2,8 @@
 
 from nas.reporting.exhibits import Panel, Row, Table, number
 from nas.reporting.findings import Findings
-from nas.reporting.panels.pareto import rung_tabs
 from nas.reporting.tables import ERROR, USELESS, note_on, point_costs, without_empty_columns
+from nas.reporting.tabs import rung_tabs
 from nas.storage.studies.points import Point, useful
 
 
