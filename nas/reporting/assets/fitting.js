@@ -2,6 +2,7 @@
 
 const LABEL_DISTANCES = [9, 20, 34, 52, 76, 108, 150];
 const LABEL_DIRECTIONS = [[1, 0], [1, -1], [0, -1], [-1, -1], [-1, 0], [-1, 1], [0, 1], [1, 1]];
+const LABEL_TRIES = 8;
 const ruler = document.createElement("canvas").getContext("2d");
 
 function textWidth(escaped, { size, family, weight = 400 }) {
@@ -21,12 +22,12 @@ function fit(plot) {
 // Within a power of ten, Plotly's ticks are even steps, at any zoom. Beyond it, its own would be crowded.
 function logTicks(name, [low, high], most) {
   const decades = high - low;
-  if (decades < 1) return { [`${name}.tickmode`]: "auto", [`${name}.nticks`]: Math.max(3, Math.min(9, Math.round(most / 1.8))) };
+  if (decades < 1) return { [`${name}.tickmode`]: "auto", [`${name}.nticks`]: Math.max(4, Math.min(9, Math.round(most / 1.8))) };
   const dtick = most / decades > 2.6 ? "D2" : Math.ceil(decades / most);
   return { [`${name}.tickmode`]: "linear", [`${name}.dtick`]: dtick, [`${name}.tick0`]: 0 };
 }
 
-// Each label in turn takes the nearest place where it hides least. A second round lets the first make way.
+// Labels stand near their marks, where they hide least.
 function labelOffsets({ data, layout }, width, height) {
   const share = ({ range: [low, high] }, value) => (value - low) / (high - low);
   const pixel = (x, y) => ({ x: width * share(layout.xaxis, x), y: height * (1 - share(layout.yaxis, y)) });
@@ -41,13 +42,25 @@ function labelOffsets({ data, layout }, width, height) {
   if (!labels.length) return {};
   const place = (x, y) => pixel(onAxis(layout.xaxis, x), onAxis(layout.yaxis, y));
   const points = data.flatMap((trace) => drawnPoints(trace, place)).filter((point) => holds(area, point, 0));
-  for (const label of [...labels, ...labels]) {
-    const costs = placesFor(label).map((box) => [costOf(box, label, labels, points, area), box]);
-    label.box = costs.reduce((best, each) => (each[0] < best[0] ? each : best))[1];
-  }
+  const places = labels.map((label) => placesFor(label).map((box) => ({ ...box, cost: costAlone(box, label, labels, points, area) })));
+  const best = cheapest(labels.slice(0, LABEL_TRIES).map((_, first) => arrange(places, first)));
   return Object.fromEntries(
-    labels.flatMap(({ index, at, box }) => [[`annotations[${index}].ax`, box.x - at.x], [`annotations[${index}].ay`, box.y - at.y]]),
+    labels.flatMap(({ index, at }, each) => [
+      [`annotations[${index}].ax`, best.boxes[each].x - at.x],
+      [`annotations[${index}].ay`, best.boxes[each].y - at.y],
+    ]),
   );
+}
+
+// Each label in turn takes its best place, beginning with `first`. A second round lets the early ones make way.
+function arrange(places, first) {
+  const boxes = places.map(() => null);
+  const among = (box, own) => boxes.reduce((sum, other, each) => sum + (other && each !== own ? costTogether(box, other) : 0), 0);
+  for (let turn = first; turn < first + 2 * places.length; turn++) {
+    const own = turn % places.length;
+    boxes[own] = cheapest(places[own].map((box) => ({ box, cost: box.cost + among(box, own) }))).box;
+  }
+  return { boxes, cost: boxes.reduce((sum, box, own) => sum + box.cost + among(box, own) / 2, 0) };
 }
 
 // A trace's markers, and points along its error bars and all but its finest lines.
@@ -68,25 +81,26 @@ function placesFor({ at, width, height }) {
     LABEL_DIRECTIONS.map(([across, down]) => {
       const reach = distance / Math.hypot(across, down);
       const [x, y] = [at.x + across * (reach + width / 2), at.y + down * (reach + height / 2)];
-      return { x, y, distance, left: x - width / 2, right: x + width / 2, top: y - height / 2, bottom: y + height / 2 };
+      const edges = { left: x - width / 2, right: x + width / 2, top: y - height / 2, bottom: y + height / 2 };
+      return { x, y, distance, line: along(at, { x, y }), ...edges };
     }),
   );
 }
 
-function costOf(box, label, labels, points, area) {
+// Costs are in pixels of distance: how much further a label would rather stand.
+function costAlone(box, label, labels, points, area) {
   const outside = label.width * label.height - overlap(box, area);
   const hidden = points.filter((point) => holds(box, point, 4)).length;
-  let cost = box.distance + 45 * Math.sqrt(hidden) + (outside > 1) * (5000 + outside);
-  const line = along(label.at, box);
-  for (const other of labels.filter((each) => each !== label)) {
-    cost += 600 * holds(box, other.at, 8) + 40 * passes(line, other.at);
-    if (!other.box) continue;
-    const othersLine = along(other.at, other.box);
-    const struckThrough = line.some((each) => holds(other.box, each, 1)) + othersLine.some((each) => holds(box, each, 1));
-    cost += 3000 * (overlap(box, other.box) > 0) + 150 * struckThrough + 80 * othersLine.some((each) => passes(line, each));
-  }
-  return cost;
+  const named = labels.filter((other) => other !== label).map(({ at }) => 600 * holds(box, at, 8) + 60 * passes(box.line, at));
+  return named.reduce((sum, cost) => sum + cost, box.distance + 45 * Math.sqrt(hidden) + (outside > 1) * (5000 + outside));
 }
+
+function costTogether(a, b) {
+  const struckThrough = a.line.some((each) => holds(b, each, 1)) + b.line.some((each) => holds(a, each, 1));
+  return 3000 * (overlap(a, b) > 0) + 150 * struckThrough + 80 * a.line.some((each) => passes(b.line, each));
+}
+
+const cheapest = (options) => options.reduce((best, each) => (each.cost < best.cost ? each : best));
 
 // A point every few pixels, but not without end on a line that runs far outside a zoomed plot.
 function along(from, to) {

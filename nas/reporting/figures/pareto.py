@@ -16,7 +16,7 @@ from nas.stats.fronts import is_front
 
 INTERPOLATION, OTHER = "interpolation", "other"
 _FAMILY_COLOURS = (BLUE, PURPLE, OLIVE)
-_FAMILY_SYMBOLS = ("x", "triangle-down", "pentagon", "hourglass", "bowtie", "triangle-left")
+_FAMILY_SYMBOLS = ("pentagon", "x", "triangle-down", "hourglass", "bowtie", "triangle-left")
 _ALL_NAMED, _CROWDED = 8, 200
 _LOG_ERRORS_FROM = 5
 """The highest error over the lowest. Beyond it, a few bad networks would flatten all the good ones."""
@@ -136,6 +136,7 @@ def _layout(marks: Sequence[PlotPoint], cost: Cost, error_title: str) -> Json:
     x = {mark.key: math.log10(cost.of(mark)) for mark in marks}
     y = {error: math.log10(error) if is_log else error for error in errors}
     low, high = _padded(y.values(), 1)
+    low -= 0.06 * (high - low)  # The named networks crowd at the bottom, and their labels need room.
     # A little room below 0% keeps a perfect network's mark whole, and is too little for a tick.
     error_range = [low, high] if is_log else [max(low, -high / 30), min(high, 103)]
     title, ticks = ("Latency, ms", ",~g") if cost.setup else (cost.name, "~s")

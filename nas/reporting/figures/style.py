@@ -68,7 +68,7 @@ def layout(xaxis: Json, yaxis: Json, **settings: object) -> Json:
         "hovermode": "closest",
         "hoverlabel": {"bgcolor": INK, "bordercolor": INK, "font": {"color": PAPER}},
         "showlegend": False,
-        "legend": {"orientation": "h", "x": -0.1, "y": 1.01, "yanchor": "bottom", "font": {"color": MUTED}}
+        "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "font": {"color": MUTED}}
         | {"itemclick": False, "itemdoubleclick": False},
         "xaxis": xaxis,
         "yaxis": yaxis,
