@@ -182,7 +182,8 @@ def assert_readable(page, names):
     assert len(set(texts)) == len(texts) >= 2
     assert set(labels(page)) >= set(names)
     assert all(is_inside(box, boxes(page, PLOT)[0]) for box in named)
-    assert not any(overlap(*pair) for shown in (ticks, named) for pair in combinations(shown, 2))
+    assert not any(overlap(*pair) for pair in combinations(ticks, 2)), texts
+    assert not any(overlap(*pair) for pair in combinations(named, 2))
 
 
 @pytest.mark.parametrize("cost", ["Latency", "Parameters"])

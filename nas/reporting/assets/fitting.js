@@ -3,6 +3,7 @@
 const LABEL_DISTANCES = [9, 20, 34, 52, 76, 108, 150];
 const LABEL_DIRECTIONS = [[1, 0], [1, -1], [0, -1], [-1, -1], [-1, 0], [-1, 1], [0, 1], [1, 1]];
 const LABEL_TRIES = 8;
+const MOST_TICKS = 9;
 const ruler = document.createElement("canvas").getContext("2d");
 
 function textWidth(escaped, { size, family, weight = 400 }) {
@@ -19,12 +20,19 @@ function fit(plot) {
   return Plotly.relayout(plot, changes);
 }
 
-// Within a power of ten, Plotly's ticks are even steps, at any zoom. Beyond it, its own would be crowded.
+// As many round numbers as fit, and at least two. Plotly's own ticks crowd at the high end of a log axis.
 function logTicks(name, [low, high], most) {
   const decades = high - low;
-  if (decades < 1) return { [`${name}.tickmode`]: "auto", [`${name}.nticks`]: Math.max(4, Math.min(9, Math.round(most / 1.8))) };
-  const dtick = most / decades > 2.6 ? "D2" : Math.ceil(decades / most);
+  const dtick = decades < 0.75 ? `L${evenStep(low, high, most)}` : most / decades > 2.6 ? "D2" : Math.ceil(decades / most);
   return { [`${name}.tickmode`]: "linear", [`${name}.dtick`]: dtick, [`${name}.tick0`]: 0 };
+}
+
+function evenStep(low, high, most) {
+  const span = 10 ** high - 10 ** low;
+  const narrowest = Math.max(10 ** high * (1 - 10 ** ((low - high) / most)), span / MOST_TICKS);
+  const power = Math.floor(Math.log10(span));
+  const steps = [0.1, 0.2, 0.5, 1, 2, 5].map((digit) => Number(`${digit}e${power}`)).filter((step) => step <= span / 2);
+  return steps.find((step) => step >= narrowest) ?? steps.at(-1);
 }
 
 // Labels stand near their marks, where they hide least.

@@ -16,7 +16,7 @@ from nas.stats.fronts import is_front
 
 INTERPOLATION, OTHER = "interpolation", "other"
 _FAMILY_COLOURS = (BLUE, PURPLE, OLIVE)
-_FAMILY_SYMBOLS = ("pentagon", "x", "triangle-down", "hourglass", "bowtie", "triangle-left")
+_FAMILY_SYMBOLS = ("pentagon", "x", "triangle-down", "hourglass", "bowtie", "triangle-left", "hexagram")
 _ALL_NAMED, _CROWDED = 8, 200
 _LOG_ERRORS_FROM = 5
 """The highest error over the lowest. Beyond it, a few bad networks would flatten all the good ones."""
