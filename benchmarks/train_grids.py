@@ -36,7 +36,7 @@ def members(grid: Space) -> list[Candidate]:
     ]
 
 
-def main(data_dir: Path | None = None, timing: bool = False, share: str = "0/1") -> None:
+def main(grid: str, data_dir: Path | None = None, timing: bool = False, share: str = "0/1") -> None:
     """Run it once to train, and once with --timing on a quiet machine. --share 1/2 takes every second network."""
     torch.set_num_threads(1)
     data, cpu = load_data(DataSource().changed(data_dir=data_dir)), torch.device("cpu")
@@ -46,8 +46,8 @@ def main(data_dir: Path | None = None, timing: bool = False, share: str = "0/1")
         for images in RUNGS
     ]
     runner, timer = Runner(cpu), Timer(TorchRuntime(cpu), 100, CIFAR_SHAPE)
-    table = GRIDS / ("latencies.csv" if timing else "errors.csv")
-    for candidate in members(load_space(GRIDS / "grid.toml"))[first::step]:
+    table = GRIDS / grid / ("latencies.csv" if timing else "errors.csv")
+    for candidate in members(load_space(GRIDS / grid / "grid.toml"))[first::step]:
         if has_row(table, key=candidate.key):
             continue
         model = model_for(candidate.architecture, CIFAR_SHAPE, 10)
@@ -58,10 +58,11 @@ def main(data_dir: Path | None = None, timing: bool = False, share: str = "0/1")
         row = {}
         for rung, budget in enumerate(budgets):
             evaluation = Evaluation(model, budget.recipe, 0, Split(data.info, splits.fit, splits.select))
-            start, training = time.process_time(), runner.start(evaluation)  # Other work on the machine does not count.
-            while training.trainer.done < evaluation.steps:
-                training.trainer.step()
-            row[f"seconds{rung}"], classifier = round(time.process_time() - start, 3), training.trainer.finish()
+            start = time.process_time()  # Other work on the machine does not count.
+            trainer = runner.trainer(evaluation)
+            while trainer.done < evaluation.steps:
+                trainer.step()
+            row[f"seconds{rung}"], classifier = round(time.process_time() - start, 3), trainer.finish()
             row[f"error{rung}"] = score(classifier, splits.select, balanced=False).error
         add_row(table, key=model.key, **row, confirmed=score(classifier, splits.confirm, balanced=False).error)
 

@@ -5,6 +5,7 @@ batches on any device, and a resumed training needs no state from here.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,9 +14,16 @@ from torch import Tensor
 
 from nas.data.images import Images
 from nas.models.classifier import to_unit_range
+from nas.training.image_sample import ImageSample
 from nas.training.recipes import Recipe, steps_per_epoch
 
 _GREY = 128
+
+
+class HeldImages(NamedTuple):
+    pixels: Tensor
+    labels: Tensor
+    sample: ImageSample
 
 
 class DeviceImages:
@@ -23,14 +31,15 @@ class DeviceImages:
 
     def __init__(self, device: torch.device) -> None:
         self.device = device
-        self._held: list[tuple[Images, Tensor, Tensor]] = []
+        self._held: list[tuple[Images, HeldImages]] = []
 
-    def tensors(self, images: Images) -> tuple[Tensor, Tensor]:
-        """The pixels and the labels."""
-        if not (found := [held[1:] for held in self._held if held[0] is images]):
-            found = [(torch.from_numpy(images.pixels).to(self.device), torch.from_numpy(images.labels).to(self.device))]
-            self._held.append((images, *found[0]))
-        return found[0]
+    def of(self, images: Images) -> HeldImages:
+        if not (found := next((held for own, held in self._held if own is images), None)):
+            pixels, labels = (
+                torch.from_numpy(each).contiguous().to(self.device) for each in (images.pixels, images.labels)
+            )
+            self._held.append((images, found := HeldImages(pixels, labels, ImageSample(images.pixels))))
+        return found
 
 
 class Batches:
@@ -39,7 +48,7 @@ class Batches:
     ) -> None:
         self.steps_per_epoch = steps_per_epoch(recipe, len(images))
         self._host_labels = images.labels
-        (self._pixels, self._labels), device = held.tensors(images), held.device
+        (self._pixels, self._labels, _), device = held.of(images), held.device
         self._recipe, self._seed, self._flips, self._balanced = recipe, seed, flips, balanced
         self._sides = images.pixels.shape[1:3]
         self._cutout = recipe.cutout * min(self._sides) // 32
@@ -52,7 +61,10 @@ class Batches:
         """Make `load` give this step's batch."""
         epoch, position = divmod(step, self.steps_per_epoch)
         if epoch != self._epoch:
-            self._epoch, self._table = epoch, torch.from_numpy(self._draw(epoch)).to(self._chosen.device)
+            table, is_cuda = torch.from_numpy(self._draw(epoch)), self._chosen.is_cuda
+            # A copy from memory that is not pinned would make the host wait, and so stall every other training.
+            self._table = (table.pin_memory() if is_cuda else table).to(self._chosen.device, non_blocking=is_cuda)
+            self._epoch = epoch
         self._chosen.copy_(self._table[:, position])
 
     def load(self) -> tuple[Tensor, Tensor]:
@@ -61,7 +73,10 @@ class Batches:
         bottom, last = (side - 1 for side in self._sides)
         rows = (self._rows + down).clamp(0, bottom)
         columns = (torch.where(flip.bool(), last - self._columns, self._columns) + right).clamp(0, last)
-        pixels = self._pixels[index[:, :, None], rows[:, :, None], columns[:, None, :]]
+        # Whole rows, and then columns: on a CPU, one index for all three takes five times as long.
+        pixels = self._pixels.flatten(0, 1).index_select(0, (index * (bottom + 1) + rows).flatten())
+        pixels = pixels.unflatten(0, rows.shape)
+        pixels = pixels.gather(2, columns[:, None, :, None].expand_as(pixels))
         if self._cutout:
             cut_rows, cut_columns = (
                 (start <= places) & (places < start + self._cutout)

@@ -85,6 +85,9 @@ class TrainingRequest:
         bool | None, Help("Train on mirror images too. By default only CIFAR does.", _DATA, flag="--flips/--no-flips")
     ] = None
     device: Device = None
+    at_once: Annotated[
+        int | None, Help("Trainings at once in a process: up to 8 on a CUDA GPU, and else 1.", _MACHINE, "N")
+    ] = None
     runtime: Runtime = None
     latency_device: Annotated[str | None, Help("Where torch is timed. By default where training runs.", _MACHINE)] = (
         None
@@ -107,7 +110,8 @@ class SearchRequest(TrainingRequest):
     space: Annotated[
         str | Path | None,
         Help(
-            f"{DEFAULT_SPACE} (the default), connectivity-53, connectivity-fixed, compact, compact-deep, or a file.",
+            f"{DEFAULT_SPACE} (the default), connectivity-53, connectivity-fixed, wiring, compact, compact-deep, "
+            "or a file.",
             metavar="NAME|FILE",
         ),
     ] = None
@@ -137,7 +141,8 @@ class SearchRequest(TrainingRequest):
     ] = None
     workers: Annotated[int, Help("Processes, spread over the GPUs or the cores.", _BUDGET)] = 1
     objectives: Annotated[
-        str | Sequence[str] | None, Help(f"Of error, latency, params and macs. By default {DEFAULT_OBJECTIVES}.", _AIM)
+        str | Sequence[str] | None,
+        Help(f"Of error, latency, params and macs. By default {DEFAULT_OBJECTIVES}; with --at-macs, error.", _AIM),
     ] = None
     margin: Annotated[
         float | None,
@@ -146,6 +151,9 @@ class SearchRequest(TrainingRequest):
     max_latency: Annotated[float | None, Help("Needs --latency-batch.", _AIM, "MS")] = None
     max_params: Annotated[str | float | None, Help("Such as 500k.", _AIM)] = None
     max_macs: Annotated[str | float | None, Help("Such as 20M.", _AIM)] = None
+    at_macs: Annotated[
+        str | float | None, Help("Scale every network to this cost, such as 20M, and rank them by error.", _AIM)
+    ] = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -91,7 +91,7 @@ def test_a_stored_study_supplies_options_only_when_it_is_named(cli):
 @pytest.mark.parametrize(
     ("change", "named"),
     [
-        ({"space": "compact"}, "space: tiny in the study, compact now"),
+        ({"space": "compact-deep"}, "space: tiny in the study, compact-deep now"),
         ({"image_size": 24}, "data: .*16×16.* 24×24"),
         ({"epochs": 1}, "budget"),
         ({"objectives": "error,macs"}, "objectives"),
@@ -116,7 +116,7 @@ def test_confirming_after_a_search_limited_by_time_starts_no_more_trials():
 
 def test_a_failed_pin_is_tried_again_on_resume(cli, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(Runner, "train_and_score", lambda *_: (_ for _ in ()).throw(MemoryError()))
+        patch.setattr(Runner, "start", lambda *_: (_ for _ in ()).throw(MemoryError()))
         status, output = cli("search", *TINY_FLAGS, "--trials", 2)
     assert status == 1
     assert "out of memory" in output

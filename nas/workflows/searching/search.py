@@ -2,12 +2,11 @@
 
 import math
 import time
-from collections.abc import Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from random import Random
-from typing import cast
 
 import torch
 
@@ -41,10 +40,16 @@ from nas.workers.worker import Worker
 from nas.workflows.calls import with_options_of
 from nas.workflows.options import SearchRequest
 from nas.workflows.searching.announcement import announce
-from nas.workflows.searching.settings import choose_space, chosen_settings, measured_settings, time_limit
+from nas.workflows.searching.pins import WantedPins
+from nas.workflows.searching.settings import (
+    choose_space,
+    chosen_settings,
+    measured_settings,
+    superseded_space,
+    time_limit,
+)
 from nas.workflows.searching.worker_process import WorkerProcess
 from search_spaces.errors import InputError
-from search_spaces.outside import Network
 from search_spaces.presets import distinct_by_name
 
 MAX_WORKERS = 64
@@ -67,27 +72,33 @@ def search_study(request: SearchRequest) -> SearchResult:
     seconds, server = time_limit(request), Server.parse(request.storage)
     stored = _stored_settings(Location(request.study, server)) if request.study is not None else None
     space = choose_space(request, stored)
-    choices = chosen_settings(request, space, stored)
     source = request.source(stored.source if stored else DataSource())
     location = Location(request.study or f"{space.name}-{source.name}", server)
     devices = _devices(request, progress)
+    runner = Runner(devices[0], request.at_once)
     begun = stored or _stored_settings(location)  # Its shape and setup hold, whatever the defaults are today.
+    if superseded := superseded_space(request, space, begun):
+        progress.say(f"The space {space.name} has changed since this study began. The study keeps its own.")
+        space = superseded
+    choices, wanted_pins = chosen_settings(request, space, stored), WantedPins.of(request, space, begun)
     runtime = _runtime(request, begun, location, devices[0])
 
     data = load_data(shaped := source.shaped_like(begun.data if begun else None), progress)
     splits = data.search_splits()
     batch = choose_batch(request.latency_batch, begun.setup if begun else None)
     shape, classes = data.info.shape, len(data.info.classes)
-    pins = [model_for(pin, shape, classes) for pin in cast(Sequence[Network], choices["pins"])]
+    choices["pins"], left_out = wanted_pins.fitted(choices["space"], data.info)
+    pins = [model_for(pin, shape, classes) for pin in choices["pins"]]
     timer = Timer(runtime, batch, shape, progress, to_fit=pins)
     measuring = measured_settings(request, choices, data.info, splits, devices[0], begun)
     settings = StudySettings.parse(choices | measuring | {"source": source, "setup": timer.setup}, "The options")
-    trial_data, runner, proposer = TrialData(data.info, splits, settings.ladder), Runner(devices[0]), Proposer(settings)
+    trial_data, proposer = TrialData(data.info, splits, settings.ladder), Proposer(settings)
     proposer.check_opening()
     if not begun:
         _check_limits(settings, proposer, timer)
-    for pin in (pin for pin in pins if not pin.plan):  # One that cannot be exported must not get into the study.
-        runtime.stopwatch(pin, 1)
+    known = {pin.key for pin in begun.pins} if begun else set()
+    for pin in (pin for pin in pins if not pin.plan and pin.key not in known):
+        runtime.stopwatch(pin, 1)  # One that cannot be exported must not get into the study.
 
     with single_host(location), closing(StudyStore(location)) as storage:
         storage.update_settings(
@@ -100,7 +111,7 @@ def search_study(request: SearchRequest) -> SearchResult:
         invocation = Invocation(
             MAX_TRIALS if is_open_ended else settings.trials, study.to_retry, started, seconds, len(devices)
         )
-        for line in filter(None, [*data.summary.brief(), *(pin.remark for pin in pins)]):
+        for line in filter(None, [*data.summary.brief(), *left_out, *(pin.remark for pin in pins)]):
             progress.say(line)
         announce(study, proposer, trial_data, runner, invocation, progress)
         try:
@@ -109,10 +120,8 @@ def search_study(request: SearchRequest) -> SearchResult:
             else:
                 timed_on = runtime.device if request.latency_device or runtime.device == CPU else None
                 named = tuple(pin.name for pin in pins if not pin.plan)
-                works = [
-                    (each, WorkerProcess(location, shaped, invocation, each, timed_on or each, timer.setup, named))
-                    for each in map(str, devices)
-                ]
+                process = partial(WorkerProcess, location, shaped, invocation, timer.setup, named, request.at_once)
+                works = [(each, process(each, timed_on or each)) for each in map(str, devices)]
                 reasons = run_in_processes(works, progress, max_starts=2 * MAX_DEATHS + 1)
                 ended_early = next(filter(None, reasons), None)
         except TrainingError:
