@@ -27,12 +27,10 @@ def emulated_tf32(left: Tensor, right: Tensor) -> Tensor:
     return torch.matmul(left, right)
 
 
-def main(
-    data_dir: Path | None = None, arch: str = "compact-tiny", epochs: float = 1, seeds: int = 6, half: bool = False
-) -> None:
+def main(data_dir: Path | None = None, arch: str = "compact-tiny", epochs: float = 0.5, seeds: int = 6) -> None:
     data = load_data(DataSource().changed(data_dir=data_dir))
     splits, runner = data.search_splits(), Runner(torch.device("cpu"))
-    trials = TrialData(data.info, splits, [Budget.of(data.info, len(splits.fit), half_resolution=half, epochs=epochs)])
+    trials = TrialData(data.info, splits, [Budget.of(data.info, len(splits.fit), half_resolution=False, epochs=epochs)])
     ways: dict[str, Product] = {"float32": torch.matmul, "TF32": emulated_tf32}
     errors: dict[str, list[float]] = {name: [] for name in ways}
     for seed, name in product(range(seeds), ways):

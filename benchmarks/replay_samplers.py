@@ -75,7 +75,7 @@ class Grid:
     def oracle(self) -> list[Result]:
         """Knows every network's error at the top rung, and trains only those that add most to the front, in turn."""
         values, chosen = self.table[[f"error{TOP}", *COSTS]].to_numpy(), list[int]()
-        left, results = list(np.flatnonzero(is_front(values))), []
+        left, results = [int(row) for row in np.flatnonzero(is_front(values))], []
         while left:
             chosen.append(max(left, key=lambda row: hypervolume(values[[*chosen, row]], self._reference)))
             left.remove(chosen[-1])

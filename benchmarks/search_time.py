@@ -37,8 +37,9 @@ def main(data_dir: Path | None = None, device: str | None = None, share: float =
     ):
         study = nas.run_search(data_dir=folder, device=device, trials=trials).study
     whole = time.perf_counter() - start
-    records = (*study.trials, *study.promotions.values(), *study.confirmations)
-    outcomes = [record.outcome for record in records if record.outcome]
+    outcomes = [trial.outcome for trial in study.trials if trial.outcome]
+    outcomes += [record.outcome for record in study.promotions.values()]
+    outcomes += [record.outcome for record in study.confirmations]
     stepping = max(0, sum(outcome.train_seconds for outcome in outcomes) - sum(warming_up))
     paths = sorted({path for outcome in outcomes for path in outcome.fast_paths})
     print(f"{len(outcomes)} trainings, {sum(not outcome.score for outcome in outcomes)} failed, on: {', '.join(paths)}")

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING
 
 from nas.cli.display import print_table, say
 from nas.reporting.panels.answer import find_answer, why_no_front
+from nas.reporting.panels.ranking import NOT_RANKED, ranking_rows
 from nas.reporting.panels.retrained import own_latencies
 from nas.reporting.panels.verdicts import judge_pins
+from nas.reporting.ranking import rank_networks
 from nas.reporting.tables import class_rows, difference_rows, error_rows, front_rows, left_off_front
 from nas.storage.studies.snapshot import Study
 from nas.system.wording import milliseconds
@@ -32,6 +34,10 @@ def show_search(result: "SearchResult") -> None:
         _show_front(title, study, study.setup)
     else:
         say(why_no_front(study))
+    if ranked := rank_networks(study):
+        print_table("The ranking at equal cost, on fresh seeds", ranking_rows(ranked))
+    elif study.settings.at_macs:
+        say(NOT_RANKED)
     for verdict in judge_pins(study):
         say(f"{verdict.kind.capitalize()}: {verdict.text}")
     say()

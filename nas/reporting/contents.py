@@ -13,12 +13,14 @@ from nas.reporting.panels.networks import NetworkDetail, describe_networks, netw
 from nas.reporting.panels.pareto import View, make_views
 from nas.reporting.panels.progress import progress_panel
 from nas.reporting.panels.published import published_panel
+from nas.reporting.panels.ranking import ranking_panel
 from nas.reporting.panels.ranks import ranks_panel
 from nas.reporting.panels.trials import trials_panel
 from nas.storage.studies.snapshot import Study
 from nas.system.wording import counted
 
 PANELS: tuple[Callable[[Findings], Panel], ...] = (
+    ranking_panel,
     trials_panel,
     ranks_panel,
     effects_panel,

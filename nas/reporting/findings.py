@@ -7,6 +7,7 @@ from typing import Literal
 from nas.reporting.names import family_name, network_names
 from nas.reporting.panels.retrained import Retrained, retrained_groups
 from nas.reporting.panels.verdicts import Verdict, judge_pins
+from nas.reporting.ranking import RankedRow, rank_networks
 from nas.sampling.rivals import pick
 from nas.storage.studies.points import Point
 from nas.storage.studies.snapshot import Study
@@ -36,6 +37,10 @@ class Findings:
     @cached_property
     def verdicts(self) -> list[Verdict]:
         return judge_pins(self.study)
+
+    @cached_property
+    def ranking(self) -> list[RankedRow]:
+        return rank_networks(self.study)
 
     @cached_property
     def retrained(self) -> list[list[Retrained]]:

@@ -10,6 +10,7 @@ from nas.reporting.contents import Report
 from nas.reporting.exhibits import slugs
 from nas.reporting.figures.style import PALETTE
 from nas.reporting.page_data import page_data
+from nas.reporting.panels.ranking import NOT_RANKED
 
 
 def render(report: Report) -> str:
@@ -25,6 +26,7 @@ def render(report: Report) -> str:
     return environment.get_template("page.html").render(
         report=report,
         panels=dict(zip(slugs(panel.title for panel in report.panels), report.panels, strict=True)),
+        not_ranked=NOT_RANKED,
         palette=PALETTE,
         data=page_data(report),
         plotly=get_plotlyjs(),

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from itertools import combinations
 from statistics import mean
 
-from nas.stats.comparison import VERDICT_RISK, Test, paired_difference
+from nas.reporting.intervals import difference_between
+from nas.stats.comparison import VERDICT_RISK, Test
 from nas.stats.scores import Score
 from nas.storage.studies.points import Point
 from nas.storage.studies.snapshot import Study
@@ -79,7 +80,7 @@ def _intervals(scores: Mapping[Point, _Scores], test: Test) -> dict[tuple[Point,
     intervals = {(point, point): (0.0, 0.0) for point in scores}
     for one, other in combinations(scores, 2):
         low, high = _UNBOUNDED
-        difference = paired_difference(scores[one], scores[other], test)
+        difference = difference_between(scores[one], scores[other], test)
         if difference and difference.low is not None and difference.high is not None:
             low, high = difference.low, difference.high
         intervals |= {(one, other): (low, high), (other, one): (-high, -low)}

@@ -1,13 +1,16 @@
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from benchmarks.stubs import simulate, stub_ladder, stub_settings
+from nas.cli.results import show_search
 from nas.reporting.ranking import rank_networks
 from nas.stats.comparison import RISK
 from nas.storage.studies.records import ConfirmationRecord
 from nas.training.evaluation import Outcome
+from nas.workflows.searching.search import SearchResult
 from search_spaces.space import load_space
 from tests.stats.test_comparison import first, seeds_of
 
@@ -80,3 +83,19 @@ def test_the_highest_rung_with_two_confirmed_networks_is_ranked_alone(searched):
     lower = confirmed(searched, scores_with([40, 30, 20], random))
     assert [row.point.rung for row in rank_networks(confirmed(lower, scores_with([10], random), 1))] == [0] * 3
     assert [row.point.rung for row in rank_networks(confirmed(lower, scores_with([10, 9], random), 1))] == [1] * 2
+
+
+def test_the_ranking_takes_the_place_of_the_verdicts_on_the_page_and_in_the_terminal(searched, open_page, capsys):
+    assert "No ranking yet" in open_page(searched).inner_text("#verdicts")
+    study = confirmed(searched, scores_with([40, 20], np.random.default_rng(0)))
+    page = open_page(study)
+    best, behind = page.locator("#verdicts .ranked").all_inner_texts()
+    assert re.fullmatch(r"1\. densenet \S+% could be the best", best)
+    assert re.fullmatch(r"2\. chain \S+% at least 1\d\.\d\d points behind", behind)
+    assert page.locator("[data-name=ranking] td[data-column=network]").all_text_contents() == ["densenet", "chain"]
+    page.click("#verdicts .ranked:last-child button")
+    assert "chain" in page.inner_text("#network h2")
+    show_search(SearchResult(study, None, None))
+    printed = capsys.readouterr().out
+    assert re.search(r"2 +chain +chain wiring, 27 links", printed)
+    assert "No rival" not in printed

@@ -53,7 +53,8 @@ def _search_view(findings: Findings, rung: int, tab: Tab) -> View:
     study, settings = findings.study, findings.study.settings
     # A pin stands in for its twin on the path.
     pins = {pin.twin_key: pin.key for pin in settings.pins}
-    path = [pins.get(each.twin_key, each.key) for each, _ in settings.space.path(settings.data.shape)]
+    interpolations = settings.space.path(settings.data.shape, len(settings.data.classes))
+    path = [pins.get(each.twin_key, each.key) for each, _ in interpolations]
     front, marks = study.front_at(rung), []
     for point in study.points_at(rung):
         if point.error is not None:

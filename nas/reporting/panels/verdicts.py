@@ -57,6 +57,9 @@ class _Finding(NamedTuple):
 
 
 def judge_pins(study: Study) -> list[Verdict]:
+    """None at one cost, where no rival is cheaper and a ranking spends their risk."""
+    if study.settings.at_macs:
+        return []
     points = {point.key: point for point in study.points}
     return [_with_retraining(study, _judge(study, pin, points.get(pin.key))) for pin in study.settings.pins]
 
