@@ -19,6 +19,7 @@ from tests.conftest import FIXTURES, ROOT, require_program
 from tests.studies import read
 
 TRIALS = {"reference-connectivity": 50, "reference-compact": 60, "reference-deep": 12}
+TRIALS |= {"reference-seed0": 50, "reference-seed1": 50}
 
 
 @pytest.fixture(params=TRIALS)
@@ -75,6 +76,13 @@ def test_no_command_leaves_git_anything_to_report(cli):
     study = read("reference-deep")
     assert (len(study.trials), len(study.runs)) == (5, 3)  # It came with 4 and 2.
     assert "Choose from reference-deep." in cli("report")[1]
+
+
+@pytest.mark.parametrize("name", ["reference-seed0", "reference-seed1"], indirect=True)
+def test_the_verdicts_are_what_the_storage_gives(cli, name):
+    assert cli("report", "--study", name)[0] == 0
+    written, shipped = (Path("studies", folder, "verdicts.csv") for folder in (f"{name}@local", name))
+    pd.testing.assert_frame_equal(pd.read_csv(written), pd.read_csv(shipped))
 
 
 @pytest.mark.parametrize("name", ["reference-deep"], indirect=True)
