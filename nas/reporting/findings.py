@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 from nas.reporting.names import family_name, network_names
-from nas.reporting.panels.retrained import Retrained, retrained_groups
+from nas.reporting.panels.retrained import Differences, Retrained, conditions_of, retrained_groups
 from nas.reporting.panels.verdicts import Verdict, judge_pins
 from nas.reporting.ranking import RankedRow, rank_networks
 from nas.sampling.rivals import pick
@@ -52,6 +52,15 @@ class Findings:
             self.study,
             {(evidence.runs, rival, pin): evidence.difference for pin, rival, evidence in judged if evidence.runs},
         )
+
+    @cached_property
+    def retrained_differences(self) -> Differences:
+        networks = (each for group in self.retrained for each in group)
+        return {
+            (conditions_of(each.first), each.first.key, base.key): gap
+            for each in networks
+            for base, gap in each.differences
+        }
 
     @cached_property
     def roles(self) -> dict[str, list[Role]]:

@@ -169,7 +169,8 @@ class Worker:
             return
         if isinstance(record, ConfirmationRecord):
             result = f"{outcome.score.error:.2f}% error" if outcome.score else f"failed: {outcome.failure}"
-            self._progress.say(f"Confirming {point.label} with seed {record.seed}: {result}")
+            rung = f" at {self._settings.ladder[record.rung].length}" * bool(self._settings.higher_rungs)
+            self._progress.say(f"Confirming {point.label}{rung} with seed {record.seed}: {result}")
         else:
             self._show(point.key, record.rung)
         self._count_failures(outcome)

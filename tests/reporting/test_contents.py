@@ -1,4 +1,5 @@
 import re
+from collections import defaultdict
 from dataclasses import replace
 from itertools import combinations
 
@@ -107,3 +108,13 @@ def test_the_table_has_a_row_for_each_trial(connectivity):
     values = table[["val_error", "latency_ms", "params"]].dropna().to_numpy()
     beaten = [((values <= row).all(1) & (values < row).any(1)).any() for row in values]
     assert (~table.on_front.drop(5)).tolist() == beaten
+
+
+def test_a_family_has_one_mark_in_every_plot(ladder):
+    marks = defaultdict(set)
+    for figure in (each for view in make_report(ladder).views for each in view.plots.figures.values()):
+        for trace in (each for each in figure.data if "marker" in each):
+            marks[trace.get("name")].add((trace["marker"]["symbol"], trace["marker"]["color"]))
+    families = marks.keys() & Findings(ladder).families.values()
+    assert len(families) > 1
+    assert all(len(marks[family]) == 1 for family in families)

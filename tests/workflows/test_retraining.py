@@ -242,6 +242,8 @@ def test_several_networks_on_paired_seeds_feed_a_table_and_the_report():
     assert table.difference_low[1] < table.difference[1] < table.difference_high[1]
 
     search, retrained = make_report(read()).views
+    on_page = retrained.tables[1].rows
+    assert sorted(row["at most"].value for row in on_page) == pytest.approx(sorted(table.difference_high[1:]), abs=1e-3)
     assert {mark.key: mark.error for mark in retrained.marks} == pytest.approx(
         dict(runs.groupby("key").test_error.mean())
     )

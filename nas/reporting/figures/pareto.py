@@ -57,6 +57,8 @@ class Cost:
 class ParetoPlot:
     marks: Sequence[PlotPoint]
     error_title: str
+    families: Collection[str]
+    """All of the study's, so that each has one mark in every plot."""
     path: Sequence[str] = ()
     """The keys of the interpolations, in order."""
     band: tuple[float, float] | None = None
@@ -65,7 +67,11 @@ class ParetoPlot:
     def against(self, cost: Cost) -> tuple[list[Json], Json]:
         """The traces and the layout, for the networks that have this cost."""
         marks = [mark for mark in self.marks if mark.key in cost.values]
-        traces = [*_lines(marks, cost, self.path), *_family_traces(marks, cost), *_role_traces(marks, cost)]
+        traces = [
+            *_lines(marks, cost, self.path),
+            *_family_traces(marks, cost, self.families),
+            *_role_traces(marks, cost),
+        ]
         return traces, _layout(marks, cost, self.error_title) | {"shapes": [_band(*self.band)] if self.band else []}
 
 
@@ -88,15 +94,16 @@ def _lines(marks: Sequence[PlotPoint], cost: Cost, path: Sequence[str]) -> Itera
         yield line | places | {"showlegend": False, "line": {"dash": "dot", "color": SKY, "width": 1.5}}
 
 
-def _family_traces(marks: Sequence[PlotPoint], cost: Cost) -> Iterator[Json]:
+def _family_traces(marks: Sequence[PlotPoint], cost: Cost, known: Collection[str]) -> Iterator[Json]:
     families, is_crowded = defaultdict(list), len(marks) > _CROWDED
     for mark in marks:
         if not mark.role:
             families[mark.family].append(mark)
     fixed = {OTHER: (FAINT, "circle"), INTERPOLATION: (SKY, "cross")}
-    styles = zip(cycle(_FAMILY_COLOURS), cycle(_FAMILY_SYMBOLS))
+    in_turn = zip(cycle(_FAMILY_COLOURS), cycle(_FAMILY_SYMBOLS))
+    styles = fixed | dict(zip(sorted({*known} - fixed.keys()), in_turn, strict=False))
     for family in sorted(families, key=lambda family: (family != OTHER, family)):
-        colour, symbol = fixed.get(family) or next(styles)
+        colour, symbol = styles[family]
         marker = {
             "color": colour,
             "symbol": symbol,

@@ -49,6 +49,8 @@ def caveats_panel(findings: Findings) -> Panel:
         f"{settings.cheapest} network within that of the most accurate is recommended: the green band in the "
         "highest rung's plot.",
         "Knee": f"--pick knee retrains the network nearest to the best of every objective at once.{knee}",
+        "Pin": "A network that you know, trained as the trials are, to compare them with.",
+        "Rung": "One length of training. All trials train at the first rung, and the promising ones at longer ones.",
         "Rival": f"The {settings.cheapest} searched network that is likely to match a pin. It is judged on fresh seeds "
         "and other images, or on test runs once both have been retrained with two seeds or more.",
         "Verdicts": "Beaten: the rival's error is lower. Matched: it is higher by the margin at most. Holds up: it is "

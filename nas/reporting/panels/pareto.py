@@ -69,7 +69,9 @@ def _search_view(findings: Findings, rung: int, tab: Tab) -> View:
     )
     if findings.recommended and findings.recommended.rung > rung:
         note += f" The recommendation comes from {settings.ladder[findings.recommended.rung].length}."
-    plot = ParetoPlot(marks, f"Validation error after {tab.label}, %", () if rung else path, band)
+    plot = ParetoPlot(
+        marks, f"Validation error after {tab.label}, %", findings.families.values(), () if rung else path, band
+    )
     plots = _plots(findings, tab, plot, _study_costs(study), findings.training(rung))
     return View(tab, note, marks, plots, [_front_table(findings, front, tab)] if front else [])
 
@@ -104,7 +106,7 @@ def _confirmed_view(findings: Findings, rung: int, tab: Tab) -> View:
     table = Table(
         f"{tab.id}-errors", title, findings.caption(training), without_empty_columns(rows), list(means), view=tab.id
     )
-    plot = ParetoPlot(marks, f"Confirmed error after {tab.label}, %")
+    plot = ParetoPlot(marks, f"Confirmed error after {tab.label}, %", findings.families.values())
     plots = _plots(findings, tab, plot, _study_costs(study), f"{training}. {_BARS}")
     return View(tab, note, marks, plots, [table])
 
@@ -129,7 +131,7 @@ def _retrained_view(findings: Findings, group: list[Retrained], tab: Tab) -> Vie
         tables.append(
             Table(f"{tab.id}-differences", "Differences on paired seeds", caption, rows, compared, view=tab.id)
         )
-    plot = ParetoPlot(marks, f"Retrained {first.split} error, %")
+    plot = ParetoPlot(marks, f"Retrained {first.split} error, %", findings.families.values())
     note = f"{training}. {ranking_agreement(study, group) or ''}"
     return View(tab, note, marks, _plots(findings, tab, plot, costs, training), tables)
 

@@ -67,6 +67,6 @@ def _slopes(pairs: dict[str, list[int]], marker: Json, width: float) -> Json:
 
 
 def _share_kept(ranks: pd.DataFrame) -> float:
-    """A tie that stays one has kept its order too."""
+    """A pair has lost its order only if its lines cross, which those of a tie do not."""
     before, after = (np.sign(np.subtract.outer(each, each)) for each in ranks.to_numpy().T)
-    return float((before == after)[np.triu_indices(len(ranks), 1)].mean())
+    return float((before * after >= 0)[np.triu_indices(len(ranks), 1)].mean())

@@ -1,5 +1,6 @@
 """Runs under equal conditions, compared on their paired seeds."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +16,8 @@ from search_spaces.outside import Network
 
 Conditions = tuple[str, str, str]
 """Runs may be compared where these are equal."""
+Differences = Mapping[tuple[Conditions, str, str], Difference]
+"""By their conditions, and the keys of a network and its baseline."""
 
 
 @dataclass(frozen=True)
@@ -81,18 +84,24 @@ def runs_by_conditions(study: Study) -> list[list[RunResult]]:
     return list(groups.values())
 
 
-def retrained_groups(study: Study, judged: Mapping[tuple[Conditions, str, str], Difference]) -> list[list[Retrained]]:
-    """`judged` has the differences that are known already, by their conditions and their two networks' keys."""
+def with_differences(networks: Sequence[Retrained], known: Differences) -> list[Retrained]:
+    """Those that are `known` for as many seeds take the place of their own, so that one pair has one interval."""
 
-    def as_judged(each: Retrained) -> Retrained:
-        place = conditions_of(each.first), each.first.key
-        known = tuple((base, judged.get((*place, base.key), gap)) for base, gap in each.differences)
-        return replace(each, differences=known)
+    def chosen(each: Retrained, base: RunResult, own: Difference) -> Difference:
+        other = known.get((conditions_of(each.first), each.first.key, base.key))
+        return other if other and other.seeds == own.seeds and math.isclose(other.mean, own.mean) else own
 
+    return [
+        replace(each, differences=tuple((base, chosen(each, base, gap)) for base, gap in each.differences))
+        for each in networks
+    ]
+
+
+def retrained_groups(study: Study, judged: Differences) -> list[list[Retrained]]:
     groups, pins = runs_by_conditions(study), study.settings.pins
     risk = RETRAINED_RISK / max(1, len(groups))
     compared = (compare_runs(runs, pins, planned_seeds=study.planned_run_seeds(runs[0]), risk=risk) for runs in groups)
-    return [list(map(as_judged, group)) for group in compared]
+    return [with_differences(group, judged) for group in compared]
 
 
 def ranking_agreement(study: Study, group: Sequence[Retrained]) -> str | None:

@@ -11,8 +11,9 @@ from nas.data.loading import load_data
 from nas.data.splits import Data
 from nas.models.model import model_for
 from nas.reporting.csv_files import write_comparison
+from nas.reporting.findings import Findings
 from nas.reporting.output import try_writing, write_outputs
-from nas.reporting.panels.retrained import Retrained, compare_runs
+from nas.reporting.panels.retrained import Retrained, compare_runs, with_differences
 from nas.storage.runs.folder import RunFolder
 from nas.storage.runs.result import RunResult, RunSettings
 from nas.storage.studies.data_identity import has_selected_on
@@ -112,6 +113,8 @@ def retrain_networks(request: RetrainRequest) -> Retraining:
             record(run, results[run.folder.path])
         timed = map(storage.read().with_latency, results.values()) if storage else results.values()
         networks = compare_runs(list(timed), study.settings.pins if study else (), planned_seeds=request.seeds)
+        if storage:
+            networks = with_differences(networks, Findings(storage.read()).retrained_differences)
         table, comparison = home / "comparison.csv", None
         if len(results) > 1:
             comparison = try_writing(table, partial(write_comparison, networks, table), progress)
