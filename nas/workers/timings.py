@@ -1,5 +1,6 @@
 """Timing a whole study in one setup."""
 
+import shlex
 import time
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -34,7 +35,8 @@ def complete_timings(storage: StudyStore, timer: Timer, progress: Progress) -> b
     except DisturbedError as cause:
         progress.say(
             f"{counted(len(untimed(storage.read(), setup)), 'trial')} could not be timed: {cause}. All trials are "
-            f"kept. When it is calm, repeat this command, or run: nas latency --study {study.location.name}"
+            "kept. When it is calm, "
+            f"repeat this command, or run: nas latency --study {shlex.quote(study.location.name)}"
         )
         return False
     return _time_closing_round(storage, timer, progress) and all_timed

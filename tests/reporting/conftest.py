@@ -69,9 +69,9 @@ def settled(page):
 
 @pytest.fixture
 def offline_chrome(tmp_path, monkeypatch):
-    """The browser that Kaleido starts."""
+    """The browser that Kaleido starts. A test's own TMPDIR is too long a path for its socket."""
     (path := tmp_path / ".chrome").write_text(
-        f'#!/bin/sh\nexec {shlex.join([require_program("chromium"), *OFFLINE])} "$@"\n'
+        f'#!/bin/sh\nunset TMPDIR\nexec {shlex.join([require_program("chromium"), *OFFLINE])} "$@"\n'
     )
     path.chmod(0o755)
     monkeypatch.setenv("BROWSER_PATH", str(path))

@@ -58,7 +58,7 @@ def test_ranks_are_among_the_networks_that_climbed(ladder):
     assert len(figures) == 2
     for rung, figure in enumerate(figures, 1):
         before, after = ({point.key: point.error for point in ladder.points_at(at)} for at in (rung - 1, rung))
-        kept = [(before[a] < before[b]) == (after[a] < after[b]) for a, b in combinations(after, 2)]
+        kept = [(before[a] - before[b]) * (after[a] - after[b]) >= 0 for a, b in combinations(after, 2)]
         assert figure.title == f"{len(after)} networks: {sum(kept) / len(kept):.0%} of their pairs kept their order"
         drawn = {
             key: rank
@@ -118,3 +118,10 @@ def test_a_family_has_one_mark_in_every_plot(ladder):
     families = marks.keys() & Findings(ladder).families.values()
     assert len(families) > 1
     assert all(len(marks[family]) == 1 for family in families)
+
+
+def test_a_few_timings_give_no_effect_on_latency_and_the_plot_says_what_it_lacks(connectivity):
+    assert any(effect.latency for effect in find_effects(connectivity))
+    study = replace(connectivity, records=connectivity.records[:2])
+    assert not any(effect.latency for effect in find_effects(study))
+    assert make_report(study).views[0].plots.figures["Latency"].title.endswith("without the 28 not timed yet")

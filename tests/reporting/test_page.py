@@ -59,6 +59,7 @@ def is_inside(inner, outer):
 
 def place_of(page, key):
     """Of a network's mark in the window."""
+    page.emulate_media(reduced_motion="reduce")  # A smooth scroll would move it on after it was measured.
     page.locator(PLOT).scroll_into_view_if_needed()
     box = page.locator(f"{PLOT} .scatterlayer .point").evaluate_all(
         "(all, key) => all.find(each => each.__data__.data === key).getBoundingClientRect().toJSON()", key

@@ -40,9 +40,8 @@ def find_answer(study: Study) -> Answer | None:
     images = counted(sum(point.outcome.score.counts), "validation image")
     errors = f"After {budget.length} it had {point.known_error:.2f}% error on {images}"
     if scores := study.confirmed_scores(point.rung).get(point.key, {}).values():
-        errors += (
-            f", and {mean(each.error for each in scores):.2f}% on others with {counted(len(scores), 'fresh seed')}"
-        )
+        confirmed = mean(each.error for each in scores)
+        errors += f", and {confirmed:.2f}% on other images with {counted(len(scores), 'fresh seed')}"
     error = Quantity(f"{point.known_error:.2f}", "%", "short-run error")
     own_runs = ([run for run in runs if run.key == point.key] for runs in runs_on_own_data(study))
     if runs := next((runs for runs in own_runs if runs and runs[0].epochs > budget.epochs), None):

@@ -77,7 +77,9 @@ def find_effects(study: Study) -> list[Effect]:
         t = stdtrit(freedom, 1 - EFFECT_RISK / 2 / (2 * frame.shape[1]))
         chance = float(t / np.sqrt(t**2 + freedom))
         rounded = {str(key): float(f"{value:.4g}") for key, value in values.items()}
-        effects.append(Effect(str(name), rounded, correlations["error"], correlations["latency"], chance))
+        is_timed = all(point.latency for point in points)  # The ranks of a few timings would only mirror the MACs.
+        latency = correlations["latency"] if is_timed else 0.0
+        effects.append(Effect(str(name), rounded, correlations["error"], latency, chance))
     densities = [effect for effect in effects if effect.setting.endswith("density")]
     others = sorted((effect for effect in effects if effect not in densities), key=lambda e: -abs(e.error) / e.chance)
     return sorted(densities, key=lambda effect: effect.setting) + others[:_MAX_SETTINGS]
@@ -128,7 +130,8 @@ def _bars(effects: Sequence[Effect]) -> tuple[list[Json], Json]:
         "pattern": {"shape": "/", "size": 4, "solidity": 0.7, "bgcolor": PAPER, "fgcolor": ORANGE},
     }
     traces = bars("error", {"color": BLUE}, [each.error for each in effects])
-    traces += bars("latency", hatched, [each.latency for each in effects])
+    if any(latencies := [each.latency for each in effects]):
+        traces += bars("latency", hatched, latencies)
     xaxis = axis("Rank correlation", range=[-1.02, 1.02], zeroline=True, zerolinecolor=FAINT)
     yaxis = axis(autorange="reversed", type="category", showgrid=False, showline=False, dtick=1)
     return traces, layout(xaxis, yaxis, showlegend=True, bargap=0.3)

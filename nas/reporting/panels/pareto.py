@@ -167,5 +167,7 @@ def _plots(findings: Findings, tab: Tab, plot: ParetoPlot, costs: Sequence[Cost]
     for cost, slug in zip(costs, slugs(cost.name for cost in costs), strict=True):
         if any(mark.key in cost.values for mark in plot.marks):
             title, caption = f"Error against {cost.noun}", findings.caption(training, cost.setup)
+            if untimed := sum(mark.key not in cost.values for mark in plot.marks):
+                title += f", without the {untimed} not timed yet"
             figures[cost.name] = Figure(f"{tab.id}-{slug}", title, caption, *plot.against(cost), _HEIGHT, view=tab.id)
     return Choice("Cost", figures)
