@@ -71,5 +71,5 @@ def confusion_plot(names: Sequence[str], counts: Sequence[Sequence[int]]) -> tup
     style = {"texttemplate": "%{text}", "hovertemplate": "%{hovertext}: %{z}<extra></extra>", "hoverongaps": False}
     style |= {"showscale": False, "xgap": 1, "ygap": 1}
     ticks = {"tickvals": list(places), "ticktext": shown, "showgrid": False, "ticks": "", "fixedrange": True}
-    axes = axis("Taken for", **ticks), axis("True class", autorange="reversed", **ticks)
+    axes = axis("Taken for", side="top", **ticks), axis("True class", autorange="reversed", **ticks)
     return [cells(False, (PAPER, BLUE)), cells(True, (WASH, WASH)) | {"textfont": {"color": INK}}], layout(*axes)
