@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from statistics import mean
 
+from nas.reporting.figures.network import JOIN_WORDS
 from nas.reporting.intervals import difference_between
 from nas.stats.comparison import VERDICT_RISK, Test
 from nas.stats.scores import Score
@@ -18,7 +19,6 @@ from nas.storage.studies.snapshot import Study
 from search_spaces.outside import Network
 from search_spaces.wiring import count_links
 
-_JOINED = {"concat": "concatenated", "add": "added", "gate": "gated"}
 _UNBOUNDED = (-100.0, 100.0)
 
 _Scores = Mapping[int, Score]
@@ -90,7 +90,7 @@ def _intervals(scores: Mapping[Point, _Scores], test: Test) -> dict[tuple[Point,
 def _describe_wiring(network: Network) -> str:
     if not network.blocks:
         return "from outside"
-    joins = dict.fromkeys(_JOINED[block.join] for block in network.blocks if max(map(len, block.sources)) > 1)
+    joins = dict.fromkeys(JOIN_WORDS[block.join] for block in network.blocks if max(map(len, block.sources)) > 1)
     family = "own" if network.family == "other" else network.family
     links = sum(count_links(block.sources) for block in network.blocks)
     return ", ".join([f"{family} wiring", f"{links} links", *joins])
