@@ -80,7 +80,6 @@ class Leaseholder:
                 lease.place == self._place and bool(lease.cores & self._cores) for lease in table.leases.values()
             )
             result = change(table, own)
-            self._storage.database.now()  # A process that was suspended has lost the lock, and its table is stale.
             self._storage.write_note("leases", table.model_dump())
             return result
 

@@ -9,6 +9,7 @@ import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -21,8 +22,10 @@ from nas.sampling.rivals import to_confirm
 from nas.storage.studies import database
 from nas.storage.studies.database import PostgreSQL
 from nas.storage.studies.location import Location
+from nas.storage.studies.records import ConfirmationRecord
 from nas.storage.studies.server import Server
 from nas.storage.studies.store import open_study
+from nas.training.evaluation import Outcome
 from nas.workers.leases import Leaseholder
 from tests.conftest import TINY_FLAGS, require_program
 from tests.studies import keys, read, run_stubbed
@@ -169,8 +172,12 @@ def test_parts_that_are_not_shown_still_reach_the_server(cluster):
 
 
 def ask(url, query):
-    with closing(PostgreSQL(Server.parse(url))) as opened, opened.locked(lambda: opened.optuna).engine.begin() as own:
-        return own.exec_driver_sql(query).scalar_one()
+    def answer():
+        with opened.connect() as connection:
+            return connection.exec_driver_sql(query).scalar_one()
+
+    with closing(PostgreSQL(Server.parse(url))) as opened:
+        return opened.locked(answer)
 
 
 def test_a_users_own_options_hold(url, monkeypatch):
@@ -208,7 +215,7 @@ def test_workers_share_a_study_through_pgbouncer(pooled_url):
 
 
 @pytest.mark.parametrize("pooled_url", ["transaction"], indirect=True)
-def test_more_workers_than_pooled_connections_leave_one_for_the_locks_holder(pooled_url):
+def test_more_workers_than_pooled_connections_take_the_lock_in_turn(pooled_url):
     inside, alone = [], []
 
     def work(opened):
@@ -244,3 +251,32 @@ def test_a_suspended_worker_loses_the_lock_and_does_not_write_over_the_others_le
 
         Leaseholder(first, "cpu").edit(suspended)
     assert seen == [set(), {"trial/7"}]
+
+
+@pytest.mark.parametrize("restart_first", [True, False], ids=["before the writes", "after them"])
+def test_what_is_written_as_the_server_restarts_is_stored_once(cluster, url, restart_first):
+    """Optuna tries a new trial again by itself, which must not outlive the lock. Nor may a lost record stay cached."""
+    trial = replace(run_stubbed(1, storage=url, confirm=0)[0].trials[0], params={})
+    record = ConfirmationRecord(key=trial.candidate.key, seed=9, rung=0, outcome=Outcome(failure="none"))
+    restarts = [partial(cluster.control, "restart")]
+
+    def write():
+        if restart_first and restarts:
+            restarts.pop()()
+        opened.begin_trial(trial, {})
+        opened.append(record)
+        opened.read()
+        if restarts:
+            restarts.pop()()
+
+    with open_study("stub", url) as opened:
+        opened.database.locked(write)
+        for study in (opened.read(), read("stub", url)):
+            assert ([each.number for each in study.attempts], study.confirmations) == ([0, 1], [record])
+
+
+def test_a_worker_sees_what_was_written_while_it_waited_whatever_the_servers_isolation(url):
+    strict = f"{url}?options=-c%20default_transaction_isolation%3Dserializable"
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda _: run_stubbed(9, storage=strict, confirm=0, sampler="random"), range(3)))
+    assert len(set(keys(study := read("stub", url)))) == len(study.attempts) == 9

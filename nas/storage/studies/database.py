@@ -5,7 +5,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,7 +15,8 @@ import sqlalchemy
 from filelock import FileLock
 from optuna.exceptions import StorageInternalError
 from optuna.storages import RDBStorage
-from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError, PendingRollbackError, SQLAlchemyError
+from sqlalchemy.orm import Session
 from tenacity import Retrying, retry_if_exception, wait_exponential
 
 from nas.storage.studies.server import Server
@@ -29,7 +30,7 @@ SILENCE_SECONDS = 300
 """After which the server takes the lock from a process that is suspended, or whose machine has gone."""
 _ADVISORY_KEY = 0x4E4153
 _QUEUE_PLACES = 16
-"""Each process that waits for the lock holds a connection. PgBouncer has 20 by default, and the holder needs two."""
+"""Each process that waits for the lock holds a connection, and PgBouncer has 20 by default."""
 _QUEUE_POLL_SECONDS = 0.1
 
 # Settings for the lock's transaction alone: PgBouncer refuses them at start-up, and shares sessions among its clients.
@@ -66,8 +67,8 @@ class Database(ABC):
             )
             try:
                 return cast(T, retrying(self._attempt, action))
-            except (DBAPIError, StorageInternalError) as error:
-                raise self._explain(getattr(error.__cause__, "orig", error.__cause__)) from None
+            except (SQLAlchemyError, StorageInternalError) as error:
+                raise self._explain(getattr(error.__cause__, "orig", error.__cause__) or error) from None
 
     def _attempt(self, action: Callable[[], T]) -> T:
         with self._lock():
@@ -84,7 +85,11 @@ class Database(ABC):
 
     @abstractmethod
     def now(self) -> float:
-        """The time by a clock that all workers share. Raises if the lock has been lost."""
+        """The time by a clock that all workers share."""
+
+    @abstractmethod
+    def connect(self) -> AbstractContextManager[sqlalchemy.Connection]:
+        """For queries of our own, under the lock."""
 
     @abstractmethod
     def _lock(self) -> AbstractContextManager[Any]: ...
@@ -117,6 +122,9 @@ class SQLite(Database):
     def now(self) -> float:
         return time.time()
 
+    def connect(self) -> AbstractContextManager[sqlalchemy.Connection]:
+        return self.optuna.engine.connect()
+
     def _lock(self) -> AbstractContextManager[Any]:
         return FileLock(self._path.with_name(".study.lock"), poll_interval=0.01)
 
@@ -130,42 +138,59 @@ class SQLite(Database):
 
 
 class PostgreSQL(Database):
-    def __init__(self, server: Server) -> None:
+    """The lock and all that is done under it are one transaction, so no write outlives a lock that is lost."""
+
+    def __init__(self, server: Server, on_rollback: Callable[[], None] = lambda: None) -> None:
         super().__init__()
         if not find_spec("psycopg"):
             raise InputError('--storage needs the postgresql extra: pip install ".[postgresql]" in the checkout.')
-        self._server, self._reached = server, False
+        self._server, self._on_rollback, self._reached = server, on_rollback, False
         defaults = {} if "connect_timeout" in server.url.query else {"connect_timeout": 10}
         self._engine_options: dict[str, Any] = {
             # Behind PgBouncer, a statement that one transaction has prepared is not there for the next.
             "connect_args": {**defaults, **server.secrets, "prepare_threshold": None},
             "pool_pre_ping": True,
+            "isolation_level": "READ COMMITTED",  # Any stricter one would hide what was written during the wait.
         }
-        self._lock_engine = sqlalchemy.create_engine(server.url, **self._engine_options)
+        self._engine = sqlalchemy.create_engine(server.url, **self._engine_options)
 
     @cached_property
     def optuna(self) -> RDBStorage:
         url = self._server.url.render_as_string().replace("{", "%7B").replace("}", "%7D")
-        return RDBStorage(url, engine_kwargs=self._engine_options)
+        storage = RDBStorage(url, engine_kwargs=self._engine_options)
+        storage.engine.dispose()  # It has made the tables, and is not used again.
+        return storage
 
     def now(self) -> float:
         return float(
             self._connection.execute(sqlalchemy.text("SELECT extract(epoch FROM clock_timestamp())")).scalar_one()
         )
 
+    def connect(self) -> AbstractContextManager[sqlalchemy.Connection]:
+        return nullcontext(self._connection)
+
     def close(self) -> None:
         super().close()
-        self._lock_engine.dispose()
+        self._engine.dispose()
+
+    def _attempt(self, action: Callable[[], T]) -> T:
+        try:
+            return super()._attempt(action)
+        except BaseException:
+            self._on_rollback()
+            raise
 
     @contextmanager
     def _lock(self) -> Iterator[None]:
         queue = {"silence": f"{SILENCE_SECONDS}s", "places": _QUEUE_PLACES, "key": _ADVISORY_KEY}
         while True:
-            with self._lock_engine.begin() as self._connection:
+            with self._engine.begin() as self._connection:
                 has_place = self._connection.execute(_JOIN_QUEUE, queue).first()
                 self._reached = True
                 if has_place:
                     self._connection.execute(sqlalchemy.text("SELECT pg_advisory_xact_lock(:key)"), queue)
+                    session = Session(self._connection, join_transaction_mode="create_savepoint")
+                    self.optuna.scoped_session.registry.set(session)
                     yield
                     return
             time.sleep(_QUEUE_POLL_SECONDS)
@@ -173,7 +198,9 @@ class PostgreSQL(Database):
     def _is_outage(self, error: BaseException) -> bool:
         cause = error.__cause__ if isinstance(error, StorageInternalError) else error
         is_cut_off = isinstance(cause, DBAPIError) and cause.connection_invalidated
-        return self._reached and (is_cut_off or isinstance(cause, OperationalError | InterfaceError))
+        return self._reached and (
+            is_cut_off or isinstance(cause, OperationalError | InterfaceError | PendingRollbackError)
+        )
 
     def _explain(self, cause: BaseException | None) -> Exception:
         reason = self._server.censor(str(cause)).partition("\n")[0]

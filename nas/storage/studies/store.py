@@ -34,13 +34,19 @@ class StudyStore:
 
     def __init__(self, location: Location) -> None:
         self.location = location
-        self.database: Database = PostgreSQL(location.server) if location.server else SQLite(location.database)
+        self.database = PostgreSQL(location.server, self._forget) if location.server else SQLite(location.database)
+        self._forget()
+
+    def _forget(self) -> None:
+        """Drop all that has been read, as after a rollback it may include what was never stored."""
         self._trials: dict[int, Trial] = {}
         self._records: dict[str, Record] = {}
         self._settings: StudySettings | None = None
         self._snapshot: Study | None = None
         self._settings_json, self._last_row = "", 0
         self._has_owner = False
+        for name in ("_id", "_study"):
+            vars(self).pop(name, None)
 
     def close(self) -> None:
         self.database.close()
@@ -115,7 +121,6 @@ class StudyStore:
             user_attrs={"name": trial.candidate.architecture.name, "candidate": trial.candidate.model_dump_json()},
             system_attrs=trial.sampler_notes,
         )
-        self.database.now()
         return self.database.optuna.get_trial_number_from_id(self.database.optuna.create_new_trial(self._id, frozen))
 
     def end_trial(self, number: int, state: State, outcome: Outcome, values: list[float | None] | None = None) -> None:
@@ -160,7 +165,7 @@ class StudyStore:
 
     def _catch_up(self) -> None:
         """Read the settings, and the records that have been added since the last time."""
-        with self.database.optuna.engine.connect() as connection:
+        with self.database.connect() as connection:
             rows = study_attributes(connection, self._id, self._last_row)
         for row, path, text in rows:
             if path == "settings" and text != self._settings_json:
@@ -174,7 +179,7 @@ class StudyStore:
     def _catch_up_on_trials(self) -> None:
         """Read the trials that have begun or ended since the last time."""
         running = (trial.number for trial in self._trials.values() if trial.state == "running")
-        with self.database.optuna.engine.connect() as connection:
+        with self.database.connect() as connection:
             for stored in trials_from(connection, self._id, next(running, max(self._trials, default=-1) + 1)):
                 known = self._trials.get(stored.number)
                 if "candidate" in stored.user_attrs and (not known or OPTUNA_STATES[known.state] != stored.state):
