@@ -29,7 +29,7 @@ _WORK_POWER = 0.5
 """Gain per second, a power of 1, keeps a search among its cheapest networks."""
 _USELESS_POWER = 8
 _SHARE_OF_BAND = 0.1
-_EVERY_THIRD = 3
+_FIRST_TRIALS = 30
 
 
 class Observation(NamedTuple):
@@ -85,8 +85,7 @@ class ExpectedImprovement:
         self._budgets = self._random.uniform(
             np.minimum(spanned.min(0), high) - _COST_MARGIN, high, (_COST_SAMPLES, len(costs))
         )
-        # Who gives a limit wants the best network within it. Every third trial still fills in the front.
-        self._wants_best = bool(limits.given) and len(observations) % _EVERY_THIRD > 0
+        self._wants_best = bool(limits.given) and aims_at_best(len(observations) - 1, _FIRST_TRIALS)
         if self._wants_best:
             self._budgets[:] = np.inf
         covered = np.column_stack([_covers(front[:, 1:], self._budgets).T, np.ones(_COST_SAMPLES, bool)])
@@ -125,6 +124,14 @@ class ExpectedImprovement:
         ]
         excess = [self._limits.excess(row if self._knows_latency else row | {"latency": None}) for row in rows]
         return np.log(np.array([[row[cost] for cost in self._costs] for row in rows], float)), np.array(excess)
+
+
+def aims_at_best(number: int, first: int) -> bool:
+    """Who gives a limit wants the best network within it, so two in three of the `first` choices seek that.
+
+    By then there is little more to gain there, and two in three fill in the front.
+    """
+    return number % 3 < (2 if number < first else 1)
 
 
 def _features(proposals: list[Proposal]) -> Array:

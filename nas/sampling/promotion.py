@@ -6,10 +6,12 @@ from statistics import median
 
 import numpy as np
 
+from nas.sampling.expected_improvement import aims_at_best
 from nas.sampling.rivals import cheaper_than
 from nas.stats.fronts import hypervolume, is_front
 from nas.storage.studies.points import Point, matrix, useful
 from nas.storage.studies.snapshot import Study
+from search_spaces.costs import Costs
 
 _SHARE_POWER = -0.7
 """Of the ratio of two rungs' lengths: three in eight climb to a rung that is four times as long."""
@@ -22,6 +24,7 @@ _BENEFIT_OF_DOUBT = 0.96
 _WEIGHT_OF_DOUBT = 0.3
 """Beside what a network adds as measured. With more, near copies of those that have climbed take the places."""
 _ERROR_MARGIN, _COST_MARGIN = 1.05, 1.5
+_FIRST_CLIMBERS = 9
 MAX_PIN_SIZE = 4
 _FOREGONE_SHARE, _FOREGONE_POINTS = 0.75, 3
 
@@ -67,7 +70,11 @@ def _most_promising(study: Study, points: Sequence[Point], begun: set[str], coun
     while waiting and len(chosen) < count:
         front = values[climbed + chosen]
         is_best = values[waiting[0], 0] < front[:, 0].min(initial=np.inf)
-        if is_best or len(reference) == 1 or (study.settings.limits.given and len(front) % 3 < 2):
+        if (
+            is_best
+            or len(reference) == 1
+            or (study.settings.limits.given and aims_at_best(len(front), _FIRST_CLIMBERS))
+        ):
             chosen.append(waiting.pop(0))
             continue
         # One seed does not order close networks, so one that is just behind the front may still climb.
@@ -83,12 +90,14 @@ def _most_promising(study: Study, points: Sequence[Point], begun: set[str], coun
     return [eligible[row] for row in chosen]
 
 
+def is_too_large_to_climb(study: Study, costs: Costs, rung: int) -> bool:
+    others = [point.trial.candidate.costs.macs for point in study.points_at(rung) if not point.pinned]
+    return bool(others) and costs.macs > MAX_PIN_SIZE * median(others)
+
+
 def _pin_climbs(study: Study, pin: Point) -> bool:
     """Unless it is far larger than what the search is about, or a cheaper network is already far ahead."""
-    if not pin.pinned or pin.error is None:
-        return False
-    others = [point.trial.candidate.costs.macs for point in study.points_at(pin.rung + 1) if not point.pinned]
-    if others and pin.trial.candidate.costs.macs > MAX_PIN_SIZE * median(others):
+    if not pin.pinned or pin.error is None or is_too_large_to_climb(study, pin.trial.candidate.costs, pin.rung + 1):
         return False
     far_ahead = min(_FOREGONE_SHARE * pin.error, pin.error - _FOREGONE_POINTS)
     return not any(rival.error is not None and rival.error < far_ahead for rival in cheaper_than(study, pin))

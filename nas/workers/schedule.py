@@ -5,7 +5,6 @@ import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import product
-from statistics import mean
 
 from nas.sampling.promotion import due_promotions
 from nas.sampling.proposals import NothingLeftError, Proposer
@@ -17,6 +16,7 @@ from nas.storage.studies.snapshot import Study
 from nas.storage.studies.store import StudyStore
 from nas.timing.setup import Setup
 from nas.training.evaluation import Outcome
+from nas.workers.durations import confirmation_seconds, job_seconds, promotion_seconds, trial_seconds
 from nas.workers.leases import Lease, LeaseTable
 
 MAX_DEATHS = 4
@@ -105,7 +105,7 @@ class Schedule:
         if self._invocation.seconds == math.inf:
             return 0
         study = self._storage.read()
-        return _seconds(study, job.point, job.record.rung) if isinstance(job, RepeatJob) else _trial_seconds(study)
+        return job_seconds(study, job.point, job.record.rung) if isinstance(job, RepeatJob) else trial_seconds(study)
 
     @property
     def _seconds_left(self) -> float:
@@ -175,7 +175,8 @@ class Schedule:
         ended = sum(trial.state != "running" for trial in study.trials)
         if self.ended_early or len(study.trials) >= self._invocation.trials:
             return ended / max(1, len(study.trials))
-        by_time = (time.time() - self._invocation.started) / (_SHARE_FOR_TRIALS * self._invocation.seconds)
+        committed = time.time() - self._invocation.started + promotion_seconds(study) / self._invocation.workers
+        by_time = committed / (_SHARE_FOR_TRIALS * self._invocation.seconds)
         return max(ended / self._invocation.trials, min(by_time, 0.9))
 
     def _promotions_due(self, study: Study, running: set[tuple[str, int]], filled: float) -> Iterator[RepeatJob]:
@@ -187,9 +188,10 @@ class Schedule:
             yield RepeatJob(point, PromotionRecord(key=point.key, rung=point.rung + 1, outcome=Outcome()))
 
     def _confirmations_due(self, study: Study) -> Iterator[RepeatJob]:
-        """Seed by seed, so that a search cut short leaves seeds that all networks share."""
+        """The highest rung first, and seed by seed, so that a search cut short has the verdicts that say most."""
         first, confirm = study.settings.seed + 1, study.settings.confirm
-        for seed, point in product(range(first, first + confirm), to_confirm(study) if confirm else ()):
+        due = product(range(first, first + confirm), to_confirm(study) if confirm else ())
+        for seed, point in sorted(due, key=lambda pair: -pair[1].rung):
             last = study.last_confirmations.get((point.key, point.rung, seed))
             if last is None or last.path in self._invocation.retry:
                 attempt = last.attempt + 1 if last else 0
@@ -199,15 +201,14 @@ class Schedule:
                 yield RepeatJob(point, record)
 
     def _is_time_to_close(self, study: Study, workers: int) -> bool:
-        """Keeps time for the last promotions and the confirmation."""
+        """Keeps time for the last promotions, the pins that train last, and the confirmation."""
         if self._invocation.seconds == math.inf:
             return False
-        top = len(study.settings.ladder) - 1
-        jobs = (*self._promotions_due(study, set(), 1), *self._confirmations_due(study))
-        closing = sum(_seconds(study, job.point, top) for job in jobs) / workers
-        return self._seconds_left < _trial_seconds(study) + min(
-            closing, (1 - _SHARE_FOR_TRIALS) * self._invocation.seconds
-        )
+        repeated = (job.point for job in self._confirmations_due(study))
+        late = (pin.candidate.costs for pin in self._proposer.late_pins(study))
+        confirming = confirmation_seconds(study, repeated, late) / workers
+        kept = promotion_seconds(study) / workers + min(confirming, (1 - _SHARE_FOR_TRIALS) * self._invocation.seconds)
+        return self._seconds_left < trial_seconds(study) + kept
 
 
 def untimed(study: Study, setup: Setup) -> list[Point]:
@@ -246,14 +247,3 @@ def closing_round(study: Study, setup: Setup) -> list[Point]:
 def _is_suspect(table: LeaseTable, job: str) -> bool:
     """A death counts against all the jobs in hand. So a job with several runs alone, and takes no other with it."""
     return table.deaths.get(job, 0) >= MAX_DEATHS // 2
-
-
-def _trial_seconds(study: Study) -> float:
-    recent = [_seconds(study, point, 0) for point in study.points_at(0) if point.error is not None][-5:]
-    return mean(recent or [0])
-
-
-def _seconds(study: Study, point: Point, rung: int) -> float:
-    """Of a whole job at that rung: scoring and timing add about a quarter to the training."""
-    longer = study.settings.ladder[rung].work / study.settings.ladder[point.rung].work
-    return 1.25 * longer * point.outcome.train_seconds if point.outcome else 0

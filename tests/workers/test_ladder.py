@@ -8,6 +8,7 @@ import pytest
 
 import nas
 from benchmarks.stubs import StubRunner, stub_ladder, stub_score
+from nas.sampling.rivals import to_confirm
 from nas.storage.studies.settings import Limits
 from nas.system.errors import TrainingError
 from nas.training.evaluation import Outcome
@@ -136,3 +137,33 @@ def test_the_same_seed_gives_the_same_study_without_latency():
     assert keys(one) == keys(other)
     assert [(point.rung, point.error) for point in one.points] == [(point.rung, point.error) for point in other.points]
     assert Path("studies/a/verdicts.csv").read_text() == Path("studies/b/verdicts.csv").read_text()
+
+
+def run_on_a_clock(seconds, monkeypatch, **changes):
+    """A training takes a second for each epoch and 10M MACs. Gives the study and the share of the time that it used."""
+    clock = [(invocation := Invocation(999, seconds=seconds)).started]
+
+    class Timed(StubRunner):
+        def train_and_score(self, evaluation):
+            usual = super().train_and_score(evaluation)
+            taken = usual.outcome.train_seconds * evaluation.recipe.epochs
+            clock[0] += taken
+            return usual._replace(outcome=usual.outcome.model_copy(update={"train_seconds": taken}))
+
+    monkeypatch.setattr("nas.workers.schedule.time", type("Clock", (), {"time": lambda: clock[0]}))
+    study, _ = run_stubbed(999, runner=Timed(), invocation=invocation, limits=Limits(macs=6e7), **LADDER | changes)
+    return study, (clock[0] - invocation.started) / seconds
+
+
+def test_a_limited_time_has_room_for_the_last_promotions_and_for_confirming_the_pins_that_train_last(monkeypatch):
+    study, used = run_on_a_clock(1500, monkeypatch, confirm=3)
+    assert sum(point.pinned and point.error is not None for point in study.points) == 3
+    assert len(study.confirmations) == 3 * len(to_confirm(study))
+    assert 0.7 < used <= 1
+
+
+def test_a_search_that_is_cut_short_confirms_its_highest_rung_first(monkeypatch):
+    study, _ = run_on_a_clock(900, monkeypatch, confirm=4)
+    rungs = [record.rung for record in study.confirmations]
+    assert rungs[:5] == [2, 2, 2, 2, 0]
+    assert len(rungs) < 4 * len(to_confirm(study))
