@@ -88,7 +88,7 @@ def main(designs: str = ",".join(DESIGNS), batches: str = "32,64,128", threads: 
     if has_native_bfloat16(CPU):
         raise SystemExit("This CPU trains in bfloat16, which takes none of these paths.")
     random = np.random.default_rng(0)
-    images = Images.ungrouped(
+    images = Images.of(
         random.integers(256, size=(1000, 32, 32, 3), dtype=np.uint8), np.arange(1000) % 10, np.arange(1000)
     )
     with timing_alone(CPU):

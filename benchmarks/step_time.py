@@ -32,7 +32,7 @@ def plain_step(
     layout = torch.channels_last if compiled else torch.contiguous_format
     network = build(name).to(device, memory_format=layout)  # type: ignore[call-overload]
     optimiser = torch.optim.Adam(network.parameters(), fused=compiled or None)
-    pixels = (torch.from_numpy(images.pixels[:batch]).permute(0, 3, 1, 2) / 255).contiguous(memory_format=layout)
+    pixels = (torch.from_numpy(images[:batch].pixels).permute(0, 3, 1, 2) / 255).contiguous(memory_format=layout)
     pixels, labels = pixels.to(device), torch.from_numpy(images.labels[:batch]).to(device)
     if compiled:
         network.compile(dynamic=False, mode="reduce-overhead")
@@ -81,7 +81,7 @@ def main(
     runner = Runner(chosen := choose_device(device), at_once)
     calls = 1 if chosen.type == "cpu" else 20
     random = np.random.default_rng(0)  # A step takes as long on noise as on photos.
-    images = Images.ungrouped(
+    images = Images.of(
         random.integers(256, size=(5000, 32, 32, 3), dtype=np.uint8), np.arange(5000) % 10, np.arange(5000)
     )
     precision = torch.bfloat16 if has_native_bfloat16(chosen) else torch.float32

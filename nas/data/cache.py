@@ -14,7 +14,7 @@ from nas.system.files import cache_dir, replacing
 
 Arrays = Mapping[str, NDArray[Any]]
 
-_VERSION = 2
+_VERSION = 3
 """Raise it when decoding or grouping gives other results."""
 
 

@@ -20,13 +20,13 @@ def contact_sheet(images: Images, classes: Sequence[str]) -> bytes:
     strips = -(-len(shown) // _ROWS_A_STRIP)
     sheet = Image.new("RGB", (strips * width, min(len(shown), _ROWS_A_STRIP) * height + _GAP), "#eeeeee")
     draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(13)
-    enlarging = Image.Resampling.NEAREST if max(images.pixels.shape[1:3]) <= _CELL else Image.Resampling.BICUBIC
+    enlarging = Image.Resampling.NEAREST if max(images.store.shape[1:3]) <= _CELL else Image.Resampling.BICUBIC
     for label, name in enumerate(shown):
         left, top = label // _ROWS_A_STRIP * width + 2 * _GAP, label % _ROWS_A_STRIP * height + _GAP
         members = np.flatnonzero(images.labels == label)
         draw.text((left, top), f"{label}: {' '.join(name.split())[:70]} ({len(members):,})", "black", font)
         for column, member in enumerate(members[:_COLUMNS]):  # Their order is that of their digests, so by chance.
-            cell = ImageOps.contain(Image.fromarray(images.pixels[member].squeeze()), (_CELL, _CELL), enlarging)
+            cell = ImageOps.contain(Image.fromarray(images.image(member).squeeze()), (_CELL, _CELL), enlarging)
             sheet.paste(cell, (left + column * (_CELL + _GAP), top + _CAPTION))
     sheet.save(file := io.BytesIO(), "PNG")
     return file.getvalue()

@@ -50,14 +50,20 @@ def decode(
     scale: PixelScale | Literal["fit"] | None = None,
     stretch: bool = True,
     thumbnails: bool = False,
+    grey_if_so: bool = False,
 ) -> Decoded:
-    """The items in their order. `scale` is for those that are not bytes, and "fit" takes it from all of those."""
+    """The items in their order. `scale` is for those that are not bytes, and "fit" takes it from all of those.
+
+    With `grey_if_so` they have one channel unless any has colour, as many grey images are stored as RGB.
+    """
     check_fits(len(items), shape)
-    pixels, digests, small, _ = _blank(len(items), shape, thumbnails)
+    pixels, digests, small, _ = _blank(len(items), shape._replace(channels=1) if grey_if_so else shape, thumbnails)
+    filled = 0
     # Pillow holds the GIL for most of a small image's time, so threads gain little. Processes take a moment to start.
     backend = "loky" if len(items) >= _MANY and not isinstance(items[0].content, np.ndarray) else "threading"
 
     def decode_all(indices: Indices, scale: PixelScale | Literal["fit"] | None) -> dict[int, PixelRange]:
+        nonlocal pixels, filled
         chunks = np.array_split(indices, min(len(indices), 16 + len(indices) * shape.pixels // _CHUNK_PIXELS) or 1)
         jobs = (
             delayed(_decode_chunk)([items[n] for n in chunk], shape, scale, stretch, thumbnails) for chunk in chunks
@@ -65,7 +71,11 @@ def decode(
         parallel = Parallel(min(8, cpu_count()), backend, "generator", max_nbytes=None, idle_worker_timeout=1)
         ranges, done = dict[int, PixelRange](), 0
         for chunk, (part, unscaled) in zip(chunks, parallel(jobs), strict=True):
-            pixels[chunk], digests[chunk], small[chunk] = part.pixels, part.digests, part.thumbnails
+            if pixels.shape[-1] < shape.channels and (part.pixels != part.pixels[..., :1]).any():
+                pixels, grey = _blank(len(items), shape, False).pixels, pixels
+                pixels[:filled] = grey[:filled]
+            pixels[chunk] = part.pixels[..., : pixels.shape[-1]]
+            digests[chunk], small[chunk], filled = part.digests, part.thumbnails, chunk.max(initial=filled - 1) + 1
             ranges |= {int(chunk[place]): found for place, found in unscaled.items()}
             progress.advance("Reading images", done := done + len(chunk), len(indices))
         return ranges
@@ -77,7 +87,7 @@ def decode(
 
 
 def _blank(count: int, shape: Shape, thumbnails: bool) -> Decoded:
-    pixels = np.empty((count, shape.height, shape.width, shape.channels), np.uint8)
+    pixels = np.zeros((count, shape.height, shape.width, shape.channels), np.uint8)
     small = np.empty((count, side := THUMBNAIL_SIZE * thumbnails, side, 3), np.uint8)
     return Decoded(pixels, np.empty(count, np.int64), small, None)
 
@@ -96,7 +106,7 @@ def _decode_chunk(
                 image = _as_rgb(stored, None if scale == "fit" else scale)
                 decoded.digests[index] = digest_of(image.tobytes())
                 resized = np.asarray(image.resize(size, Image.Resampling.BICUBIC))
-                decoded.pixels[index] = to_grey(resized) if shape.channels == 1 else resized
+                decoded.pixels[index] = _to_grey(resized) if shape.channels == 1 else resized
                 if thumbnails:
                     small = image.resize((THUMBNAIL_SIZE,) * 2, Image.Resampling.BILINEAR, reducing_gap=3)
                     decoded.thumbnails[index] = np.asarray(small)
@@ -133,12 +143,15 @@ def default_size(items: Sequence[Item]) -> ImageSize:
     return Shape.of((shorter, longer) if low > 1 else (longer, shorter) if high < 1 else shorter).image_size
 
 
-def is_grey(pixels: Pixels) -> bool:
-    """Many grey images are stored as RGB."""
-    return all((part == part[..., :1]).all() for part in np.array_split(pixels, 1 + pixels.size // _CHUNK_PIXELS))
+def in_channels(pixels: Pixels, channels: int) -> Pixels:
+    if pixels.shape[-1] == channels:
+        return pixels
+    if channels > 1:
+        return pixels.repeat(channels, -1)
+    return np.concatenate([_to_grey(part) for part in np.array_split(pixels, 1 + pixels.size // _CHUNK_PIXELS)])
 
 
-def to_grey(pixels: Pixels) -> Pixels:
+def _to_grey(pixels: Pixels) -> Pixels:
     """One image or several, by Pillow's weights. Three equal channels keep their value."""
     grey = Image.fromarray(pixels.reshape(-1, *pixels.shape[-2:])).convert("L")
     return np.array(grey).reshape(*pixels.shape[:-1], 1)

@@ -2,8 +2,8 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,8 +21,12 @@ def digest_of(content: bytes) -> int:
 
 @dataclass(frozen=True)
 class Images:
-    pixels: Pixels
+    """Parts of a set share its `store`, so splitting and ordering copy no pixels."""
+
+    store: Pixels
     """N×H×W×C bytes, grey or RGB."""
+    rows: Indices
+    """Where each of these images is in the store."""
     labels: NDArray[np.int64]
     digests: Digests
     """Of each image before it was resized, so that splits are the same at every image size."""
@@ -30,20 +34,34 @@ class Images:
     """Equal for images of one source. An image that is alone has its own digest."""
 
     @classmethod
-    def ungrouped(cls, pixels: Pixels, labels: NDArray[np.int64], digests: Digests) -> Self:
-        return cls(pixels, labels, digests, digests)
+    def of(cls, pixels: Pixels, labels: NDArray[np.int64], digests: Digests, groups: Digests | None = None) -> Self:
+        return cls(pixels, np.arange(len(pixels)), labels, digests, digests if groups is None else groups)
+
+    @property
+    def pixels(self) -> Pixels:
+        """A copy."""
+        return self.store[self.rows]
+
+    def with_pixels(self, pixels: Pixels) -> Self:
+        return self.of(pixels, self.labels, self.digests, self.groups)
+
+    def image(self, number: int) -> Pixels:
+        return np.asarray(self.store[self.rows[number]])
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, chosen: Indices | NDArray[np.bool_] | slice) -> Self:
-        return type(self)(*(column[chosen] for column in vars(self).values()))
+        return type(self)(self.store, *(column[chosen] for column in self._columns()))
+
+    def _columns(self) -> tuple[NDArray[Any], ...]:
+        return self.rows, self.labels, self.digests, self.groups
 
     @classmethod
     def join(cls, parts: Sequence["Images"]) -> Self:
-        """The parts as one, in canonical order."""
-        columns = zip(*(vars(part).values() for part in parts), strict=True)
-        whole = cls(*(np.concatenate(column) if len(parts) > 1 else column[0] for column in columns))
+        """Parts of one store as one, in canonical order."""
+        assert all(part.store is parts[0].store for part in parts)
+        whole = cls(parts[0].store, *map(np.concatenate, zip(*(part._columns() for part in parts), strict=True)))
         return whole[whole.canonical_order()]
 
     def canonical_order(self) -> Indices:
@@ -57,8 +75,8 @@ class Images:
         """SHA-256 over the sorted SHA-256 of each label and its bytes: the same for any row order."""
         width = 1 if self.labels.max(initial=0) < 256 else 4
         digests = (
-            hashlib.sha256(int(label).to_bytes(width) + pixels.tobytes()).digest()
-            for label, pixels in zip(self.labels, self.pixels, strict=True)
+            hashlib.sha256(int(label).to_bytes(width) + self.store[row].tobytes()).digest()
+            for label, row in zip(self.labels, self.rows, strict=True)
         )
         return hashlib.sha256(b"".join(sorted(digests))).hexdigest()
 
@@ -95,8 +113,9 @@ class Images:
 
     def halved(self) -> Self:
         """At half the resolution, by the mean of each 2×2 patch."""
-        height, width = (side // 2 * 2 for side in self.pixels.shape[1:3])
-        total = np.full_like(self.pixels[:, :height:2, :width:2], 2, dtype=np.uint16)
+        pixels = self.pixels
+        height, width = (side // 2 * 2 for side in pixels.shape[1:3])
+        total = np.full_like(pixels[:, :height:2, :width:2], 2, dtype=np.uint16)
         for row, column in np.ndindex(2, 2):
-            total += self.pixels[:, row:height:2, column:width:2]
-        return replace(self, pixels=(total // 4).astype(np.uint8))
+            total += pixels[:, row:height:2, column:width:2]
+        return self.with_pixels((total // 4).astype(np.uint8))

@@ -1,6 +1,5 @@
 """From a data source to the images that searches and retrainings use."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +41,7 @@ def _load_public(source: DataSource, progress: Progress) -> Data:
     def resized(images: Images) -> Images:
         if shape == Shape.rgb(NATIVE_SIZE):
             return images
-        return replace(images, pixels=decode([Item(data.name, each) for each in images.pixels], shape, progress).pixels)
+        return images.with_pixels(decode([Item(data.name, each) for each in images.pixels], shape, progress).pixels)
 
     def read_test() -> TestSet:
         test = read_public(data, folder, "test", progress)
@@ -73,7 +72,7 @@ def _load_digits(source: DataSource, progress: Progress) -> Data:
     digits, shape = load_digits(), Shape.of(source.image_size or DIGITS_SIZE, source.channels or 3)
     items = [Item("digits", image) for image in digits.images]
     decoded = decode(items, shape, progress, scale=PixelScale(black=0, white=16))
-    whole = Images.join([Images.ungrouped(decoded.pixels, digits.target.astype(np.int64), decoded.digests)])
+    whole = Images.join([Images.of(decoded.pixels, digits.target.astype(np.int64), decoded.digests)])
     train, test = whole.hold_back(TEST_SHARE)
     info = DataInfo(
         name="digits",

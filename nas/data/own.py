@@ -8,10 +8,10 @@ import numpy as np
 
 from nas.data.assignment import assign
 from nas.data.cache import Arrays, cached, stamps
-from nas.data.decoding import Decoded, check_fits, decode, default_size, is_grey, to_grey
+from nas.data.decoding import Decoded, check_fits, decode, default_size, in_channels
 from nas.data.description import DataInfo, DataSource, PixelScale
 from nas.data.grouping.sources import group_images, grouping_notes, summarise_groups
-from nas.data.images import Images, Indices, Pixels
+from nas.data.images import Images, Indices
 from nas.data.listing import Listing, Row
 from nas.data.readers.formats import list_images
 from nas.data.splits import TEST_SHARE, Data, TestSet, require_classes
@@ -34,15 +34,11 @@ def load_own(source: DataSource, progress: Progress) -> Data:
 
     rows, entry = splits["train"] + splits.get("val", []), f"{source.dataset} training"
     decoded, labels = _decode(rows, listing, entry, shape, "fit", progress), labels_of(rows)
-    channels = source.channels or (1 if is_grey(decoded.pixels) else 3)
-
-    def in_channels(pixels: Pixels) -> Pixels:
-        return to_grey(pixels) if channels == 1 else pixels
-
+    channels = source.channels or decoded.pixels.shape[-1]
     digests, thumbnails, scale = decoded.digests, decoded.thumbnails, decoded.scale
     groups = group_images(rows, labels, digests, thumbnails, source.groups, f"{entry} groups")
     listing.notes += grouping_notes(rows, labels, digests, thumbnails, groups, source.groups, classes)
-    images = Images(in_channels(decoded.pixels), labels, digests, groups)
+    images = Images.of(in_channels(decoded.pixels, channels), labels, digests, groups)
 
     is_train = np.arange(len(rows)) < len(splits["train"])
     is_test = images.held_back(TEST_SHARE) if "test" not in splits else np.zeros(len(rows), bool)
@@ -57,7 +53,6 @@ def load_own(source: DataSource, progress: Progress) -> Data:
     if "test" not in splits:
         require_classes(source.name, images, train, held_out)
     known = Images.join([train, validation]) if len(validation) else train
-    del images, decoded
 
     def read_test() -> TestSet:
         if "test" not in splits:
@@ -80,7 +75,7 @@ def load_own(source: DataSource, progress: Progress) -> Data:
             notes.append(f"Left out (training images too): {repeated:,} of {len(own):,} test images.")
         if touched := int((is_new & np.isin(joint[len(rows) :], joint[: len(rows)])).sum()):
             notes.append(_shared_sources(touched, int(is_new.sum()), "test"))
-        whole = Images(in_channels(test.pixels), labels_of(own), test.digests, joint[len(rows) :])
+        whole = Images.of(in_channels(test.pixels, channels), labels_of(own), test.digests, joint[len(rows) :])
         return TestSet(Images.join([whole[is_new]]), notes=tuple(notes))
 
     info = DataInfo(
@@ -130,7 +125,7 @@ def _decode(
     items = [row.item for row in rows]
 
     def as_arrays() -> Arrays:
-        decoded = decode(items, shape, progress, scale=scale, thumbnails=True)
+        decoded = decode(items, shape, progress, scale=scale, thumbnails=True, grey_if_so=True)
         return decoded._asdict() | {"scale": np.array(list(vars(decoded.scale).values()) if decoded.scale else [])}
 
     names = [item.name for item in items]

@@ -56,11 +56,10 @@ def read_public(data: PublicData, folder: Path, split: str, progress: Progress, 
         if not items or not set(map(str, labels)) <= set(map(str, range(data.num_classes))):
             raise InputError(f"{found.files[0]} is not {data.name}, whose labels are 0 to {data.num_classes - 1}.")
         pixels, digests, *_ = decode(items, Shape.rgb(NATIVE_SIZE), progress, scale="fit", stretch=False)
-        return vars(Images.join([Images.ungrouped(pixels, np.array(labels, np.int64), digests)]))
+        return {"pixels": pixels, "labels": np.array(labels, np.int64), "digests": digests}
 
-    images = Images(
-        **(cached(f"{data.name} {folder} {split}", stamps(found.files), as_arrays) if keep else as_arrays())
-    )
+    arrays = cached(f"{data.name} {folder} {split}", stamps(found.files), as_arrays) if keep else as_arrays()
+    images = Images.join([Images.of(**arrays)])
     fingerprint = images.fingerprint()
     official = (
         len(images) == data.counts[split]

@@ -21,6 +21,8 @@ _GREY = 128
 
 
 class HeldImages(NamedTuple):
+    """The whole store, and the labels of its rows."""
+
     pixels: Tensor
     labels: Tensor
     sample: ImageSample
@@ -35,10 +37,10 @@ class DeviceImages:
 
     def of(self, images: Images) -> HeldImages:
         if not (found := next((held for own, held in self._held if own is images), None)):
-            pixels, labels = (
-                torch.from_numpy(each).contiguous().to(self.device) for each in (images.pixels, images.labels)
-            )
-            self._held.append((images, found := HeldImages(pixels, labels, ImageSample(images.pixels))))
+            by_row = np.zeros(len(images.store), np.int64)
+            by_row[images.rows] = images.labels
+            pixels, labels = (torch.from_numpy(each).contiguous().to(self.device) for each in (images.store, by_row))
+            self._held.append((images, found := HeldImages(pixels, labels, ImageSample(images))))
         return found
 
 
@@ -47,10 +49,10 @@ class Batches:
         self, images: Images, recipe: Recipe, *, seed: int, flips: bool, balanced: bool, held: DeviceImages
     ) -> None:
         self.steps_per_epoch = steps_per_epoch(recipe, len(images))
-        self._host_labels = images.labels
+        self._host_labels, self._host_rows = images.labels, images.rows
         (self._pixels, self._labels, _), device = held.of(images), held.device
         self._recipe, self._seed, self._flips, self._balanced = recipe, seed, flips, balanced
-        self._sides = images.pixels.shape[1:3]
+        self._sides = images.store.shape[1:3]
         self._cutout = recipe.cutout * min(self._sides) // 32
         self._rows, self._columns = (torch.arange(side, device=device) for side in self._sides)
         self._epoch, self._table = -1, torch.empty(0)
@@ -98,7 +100,7 @@ class Batches:
         reach = math.ceil(recipe.shift * min(self._sides) / 32)
         shifts = random.integers(-reach, reach + 1, size=(2, *order.shape))
         corners = [random.integers(side - self._cutout + 1, size=order.shape) for side in self._sides]
-        return np.stack([order, flips * self._flips, *shifts, *corners])
+        return np.stack([self._host_rows[order], flips * self._flips, *shifts, *corners])
 
     def _balanced_order(self, random: np.random.Generator) -> NDArray[np.int64]:
         """An equal share of the epoch for each class: small ones repeat, and large ones are sampled."""

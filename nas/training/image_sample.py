@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from nas.data.images import Pixels
+from nas.data.images import Images
 from nas.models.classifier import to_unit_range
 
 _SAMPLE_PIXELS = 2**17
@@ -15,8 +15,8 @@ _WHITENING_FLOOR = 1e-2
 
 
 class ImageSample:
-    def __init__(self, pixels: Pixels) -> None:
-        self._images, self.for_calibration = _spread(pixels, _SAMPLE_PIXELS), _spread(pixels, _CALIBRATION_PIXELS)
+    def __init__(self, images: Images) -> None:
+        self._images, self.for_calibration = _spread(images, _SAMPLE_PIXELS), _spread(images, _CALIBRATION_PIXELS)
         self._filters: dict[tuple[int, int, bool], Tensor] = {}
 
     def scaling(self, normalise: bool) -> tuple[Tensor, Tensor]:
@@ -40,6 +40,6 @@ class ImageSample:
         return self._filters[key]
 
 
-def _spread(pixels: Pixels, most_pixels: int) -> Tensor:
-    count = min(len(pixels), max(_MIN_IMAGES, most_pixels // pixels[0, ..., 0].size))
-    return to_unit_range(torch.from_numpy(pixels[np.linspace(0, len(pixels) - 1, count).astype(int)]))
+def _spread(images: Images, most_pixels: int) -> Tensor:
+    count = min(len(images), max(_MIN_IMAGES, most_pixels // images.image(0)[..., 0].size))
+    return to_unit_range(torch.from_numpy(images[np.linspace(0, len(images) - 1, count).astype(int)].pixels))

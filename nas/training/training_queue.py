@@ -54,7 +54,10 @@ class TrainingQueue:
 
     @property
     def has_room(self) -> bool:
-        return len(self) < min([self._runner.at_once, *(e.most_at_once for e in (*self._waiting, *self._running))])
+        return len(self) < self._most_at_once(*self._waiting)
+
+    def _most_at_once(self, *joining: _Entry) -> float:
+        return min([self._runner.at_once, *(each.most_at_once for each in (*joining, *self._running))])
 
     def submit(
         self,
@@ -113,8 +116,7 @@ class TrainingQueue:
                 self._running[entry] = self._runner.start(entry.evaluation, entry.slot, entry.checkpoints)
 
     def _can_share(self, entry: _Entry, wanted: int) -> bool:
-        most = min(self._runner.at_once, *(each.most_at_once for each in (entry, *self._running)))
-        return len(self._running) < most and free_bytes_on(self._runner.device, wanted) >= wanted
+        return len(self._running) < self._most_at_once(entry) and free_bytes_on(self._runner.device, wanted) >= wanted
 
     def _train_slice(self) -> None:
         """Ends early with the first training that does, so that its place is soon filled."""

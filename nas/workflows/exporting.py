@@ -58,7 +58,7 @@ def export_run(request: options.ExportRequest) -> Path:
     batch = choose_batch(request.latency_batch, result.latency_setup)
     timer, images = Timer(runtime, batch, model.shape, progress, to_fit=[model]), _images_of(result, request)
     # Images are in order of class, so an even stride draws on all classes.
-    calibration = images.training.pixels[:: 1 + (len(images.training) - 1) // CALIBRATION_IMAGES]
+    calibration = images.training[:: 1 + (len(images.training) - 1) // CALIBRATION_IMAGES].pixels
     write_whole(path, quantised := to_int8(content, classifier, calibration))
     progress.say(f"Wrote {path}, calibrated on {counted(len(calibration), 'training image')}.")
     progress.say(

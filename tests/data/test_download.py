@@ -115,7 +115,7 @@ def hosts(tmp_path, monkeypatch):
         small = replace(
             CATALOG["cifar10"],
             counts={"train": 100, "test": 100},
-            fingerprints={"train": Images.ungrouped(PIXELS, LABELS, LABELS).fingerprint()},
+            fingerprints={"train": Images.of(PIXELS, LABELS, LABELS).fingerprint()},
             mirror="mirror",
             originals=(Download(original.url + ARCHIVE, f"md5:{md5(site / 'cifar.tar.gz')}"),),
         )

@@ -1,6 +1,8 @@
 import json
 import shutil
+import tracemalloc
 import unicodedata
+from pathlib import Path
 
 import numpy as np
 import pyarrow
@@ -9,9 +11,11 @@ import pytest
 import scipy.io
 
 from nas.data.catalog import CATALOG
+from nas.data.decoding import Item, decode
 from nas.data.description import DataSource
 from nas.data.loading import load_data
 from search_spaces.errors import InputError
+from search_spaces.shapes import Shape
 from tests.image_sets import encoded, load, noise, write_folders, write_parquet
 
 
@@ -185,3 +189,24 @@ def test_a_damaged_cache_entry_is_made_again(tmp_path, damage):
         entry.write_bytes(content if damage.stop != 0 else b"")
     assert entries
     assert load(root).info == whole
+
+
+@pytest.mark.parametrize("channels", [1, 3], ids=["grey", "colour"])
+def test_loading_and_splitting_hold_one_copy_of_the_pixels(channels):
+    write_folders(Path("photos"), noise(400, 16)[..., [0, channels // 2, channels - 1]], "ab" * 200)
+    source = DataSource().changed("photos", image_size=256, groups="none")
+    for _ in ("decoded", "from the cache"):
+        tracemalloc.start()
+        data = load_data(source)
+        parts = [*data.search_splits(), data.all_training_images(), data.read_test().images]
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert parts[0].store.shape == (400, 256, 256, channels)
+        assert peak < 400 * 256 * 256 * channels + 2**26 * 0.7
+
+
+def test_one_late_image_with_colour_keeps_the_grey_ones_before_it():
+    pixels = noise(60, 16)
+    pixels[:-1] = pixels[:-1, ..., :1]
+    decoded = decode([Item("image", each) for each in pixels], Shape.rgb(16), grey_if_so=True)
+    assert np.array_equal(decoded.pixels, pixels)

@@ -93,7 +93,7 @@ def test_bfloat16_learns(digits):
 
 def test_an_epoch_shows_each_image_once_and_two_show_it_both_ways():
     images, recipe = (
-        Images.ungrouped(noise(64, 8), np.arange(64), np.arange(64)),
+        Images.of(noise(64, 8), np.arange(64), np.arange(64)),
         RECIPES["fast"].model_copy(update={"shift": 0}),
     )
     original = to_unit_range(torch.from_numpy(images.pixels))
@@ -109,14 +109,14 @@ def test_an_epoch_shows_each_image_once_and_two_show_it_both_ways():
 def test_shifts_reach_as_far_as_the_recipe_says():
     pixels = np.zeros((640, 32, 32, 3), np.uint8)
     pixels[:, 16, 16] = 255
-    shifted, _ = one_epoch(Images.ungrouped(pixels, np.arange(640), np.arange(640)), RECIPES["densenet"])
+    shifted, _ = one_epoch(Images.of(pixels, np.arange(640), np.arange(640)), RECIPES["densenet"])
     for positions in shifted[:, 0].nonzero()[:, 1:].T:
         assert set(positions.tolist()) == set(range(12, 21))
 
 
 @pytest.mark.parametrize(("size", "side"), [(32, 8), (16, 4)])
 def test_long_greys_out_one_whole_square_anywhere_in_the_image(size, side):
-    images = Images.ungrouped(np.zeros((640, size, size, 3), np.uint8), np.arange(640), np.arange(640))
+    images = Images.of(np.zeros((640, size, size, 3), np.uint8), np.arange(640), np.arange(640))
     batch, _ = one_epoch(images, RECIPES["long"])
     grey = batch[:, 0] > 0
     assert grey.sum((1, 2)).unique().tolist() == [side**2]
@@ -126,7 +126,7 @@ def test_long_greys_out_one_whole_square_anywhere_in_the_image(size, side):
 
 
 def test_balanced_training_draws_the_classes_equally():
-    images = Images.ungrouped(noise(128, 8), np.array([0] * 120 + [1] * 8), np.arange(128))
+    images = Images.of(noise(128, 8), np.array([0] * 120 + [1] * 8), np.arange(128))
     _, labels = one_epoch(images, RECIPES["fast"], balanced=True)
     assert labels.bincount().tolist() == [64, 64]
 
@@ -281,6 +281,6 @@ class Linear(Model):
 def test_any_model_trains_and_is_timed_on_images_of_any_shape(digits, model):
     evaluation, shape = training_of(digits, "long", epochs=5), Shape(1, 16, 12)
     info, *parts = vars(evaluation.split).values()
-    split = Split(info, *(replace(part, pixels=part.pixels[:, :, 2:14, :1].copy()) for part in parts))
+    split = Split(info, *(part.with_pixels(part.pixels[:, :, 2:14, :1].copy()) for part in parts))
     assert evaluate(Runner(CPU), replace(evaluation, model=model(shape), split=split)).outcome.score.error < 30
     assert Timer(TorchRuntime(CPU), 1, shape).time(model(shape)).ms > 0

@@ -1,6 +1,7 @@
 """Reading a table that may list images, as a spreadsheet or a labelling tool saved it."""
 
 import io
+import json
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -31,8 +32,10 @@ def read_table(file: File, names_image: Callable[[str], bool]) -> tuple[pd.DataF
             raise ValueError("only CSV, TSV, JSON Lines and parquet are read. Save it as one of those")
         text = _as_unicode(path.read_bytes())
         if file.ending in (".jsonl", ".ndjson"):
-            records = pd.read_json(io.StringIO(text), lines=True, dtype=False, convert_dates=False)
-            return _tidy(records.astype(object).map(as_text)), True
+            records = json.loads(f"[{','.join(filter(str.strip, io.StringIO(text)))}]")
+            if not all(isinstance(record, dict) for record in records):
+                raise ValueError("each line must be a JSON object")
+            return _tidy(pd.DataFrame(records, dtype=object).map(as_text)), True
         return _read_separated(text, names_image)
     except (ValueError, OSError, RecursionError) as error:
         cause = str(error).strip().rstrip(".")

@@ -24,7 +24,7 @@ def file_name(score: Score) -> str:
 
 def as_strip(score: Score, scored: Images) -> bytes:
     """A PNG file with the images of `score.worst` side by side."""
-    tiles = [Image.fromarray(scored.pixels[mistake.image].squeeze()) for mistake in score.worst]
+    tiles = [Image.fromarray(scored.image(mistake.image).squeeze()) for mistake in score.worst]
     for tile in tiles:
         tile.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
     Image.fromarray(np.hstack(list(map(np.asarray, tiles)))).save(file := io.BytesIO(), "PNG")
