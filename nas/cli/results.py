@@ -1,15 +1,18 @@
 """What a search, a retraining and a timing print when they have ended."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nas.cli.display import print_table, say
+from nas.reporting.names import network_names
 from nas.reporting.panels.answer import find_answer, why_no_front
 from nas.reporting.panels.ranking import NOT_RANKED, ranking_rows
-from nas.reporting.panels.retrained import own_latencies
+from nas.reporting.panels.retrained import Retrained, own_latencies
 from nas.reporting.panels.verdicts import judge_pins
 from nas.reporting.ranking import rank_networks
-from nas.reporting.tables import class_rows, difference_rows, error_rows, front_rows, left_off_front
+from nas.reporting.tables import class_rows, difference_rows, error_rows, front_rows, gain_rows, left_off_front
 from nas.storage.studies.snapshot import Study
 from nas.system.wording import milliseconds
 from nas.timing.setup import Setup
@@ -38,11 +41,11 @@ def show_search(result: "SearchResult") -> None:
         print_table("The ranking at equal cost, on fresh seeds", ranking_rows(ranked))
     elif study.settings.at_macs:
         say(NOT_RANKED)
-    for verdict in judge_pins(study):
-        say(f"{verdict.kind.capitalize()}: {verdict.text}")
-    say()
+    if (answer := find_answer(study)) and (gains := gain_rows(study)):
+        print_table(f"The recommended {answer.name} against each pin, as seen", gains)
+    _show_verdicts(study)
     _show_path("Report", result.report)
-    if answer := find_answer(study):
+    if answer:
         say(answer.text)
         say(f"Retrain it: {answer.command}")
 
@@ -51,9 +54,12 @@ def show_retraining(done: "Retraining") -> None:
     first, latencies = done.networks[0].first, own_latencies(done.networks)
     if len(done.runs) == 1 and first.data.balanced and len(first.classes) <= _MAX_CLASSES_SHOWN:
         print_table("By class", class_rows(first))
-    print_table(f"The {first.conditions}; latency on {first.latency_setup.label}", error_rows(done.networks, latencies))
-    if differences := difference_rows(done.networks, latencies):
+    networks = [_named_as_in(done.study, each) for each in done.networks] if done.study else done.networks
+    print_table(f"The {first.conditions}; latency on {first.latency_setup.label}", error_rows(networks, latencies))
+    if differences := difference_rows(networks, latencies):
         print_table("Differences on paired seeds", differences)
+        if done.study:
+            _show_verdicts(done.study, {each.first.key for each in networks})
     for folder in done.runs:
         _show_path("Run", folder)
     _show_path("Table", done.comparison)
@@ -72,6 +78,24 @@ def show_latencies(latencies: dict[str, float], setup: Setup, shape: Shape) -> N
         {"name": name, "latency ms": milliseconds(ms), "speed": f"{first / ms:.2f}×"} for name, ms in latencies.items()
     ]
     print_table(f"{shape.label} images on {setup.label}", rows)
+
+
+def _show_verdicts(study: Study, only: Collection[str] | None = None) -> None:
+    """`only` has the keys of the pins to speak of."""
+    if verdicts := [each for each in judge_pins(study) if only is None or each.pin_key in only]:
+        for verdict in verdicts:
+            say(f"{verdict.kind.capitalize()}: {verdict.text}")
+        say()
+
+
+def _named_as_in(study: Study, network: Retrained) -> Retrained:
+    """So that the search, its report and its retraining all speak of "trial 7"."""
+    names = network_names(study)
+    runs = tuple(run.model_copy(update={"name": names.get(run.key, run.name)}) for run in network.runs)
+    gaps = (
+        (base.model_copy(update={"name": names.get(base.key, base.name)}), gap) for base, gap in network.differences
+    )
+    return replace(network, runs=runs, differences=tuple(gaps))
 
 
 def _show_front(title: str, study: Study, setup: Setup) -> None:

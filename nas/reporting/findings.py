@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 from nas.reporting.names import family_name, network_names
+from nas.reporting.panels.gains import Gain, gains_over_pins
 from nas.reporting.panels.retrained import Differences, Retrained, conditions_of, retrained_groups
 from nas.reporting.panels.verdicts import Verdict, judge_pins
 from nas.reporting.ranking import RankedRow, rank_networks
@@ -37,6 +38,12 @@ class Findings:
     @cached_property
     def verdicts(self) -> list[Verdict]:
         return judge_pins(self.study)
+
+    @cached_property
+    def gains(self) -> dict[str, Gain]:
+        """Over each pin whose verdict is not about the recommended network."""
+        judged = {each.pin_key for each in self.verdicts if each.rival and self.role(each.rival.key) == "recommended"}
+        return {gain.pin.key: gain for gain in gains_over_pins(self.study) if gain.pin.key not in judged}
 
     @cached_property
     def ranking(self) -> list[RankedRow]:

@@ -35,8 +35,12 @@ class Observation(NamedTuple):
         return pins.latency_ms / ours.latency_ms if is_timed and ours.latency_ms and pins.latency_ms else 0
 
     @property
+    def seeds(self) -> int:
+        return min(len(self.runs), len(self.pins_runs))
+
+    @property
     def sentence(self) -> str:
-        seeds = counted(min(len(self.runs), len(self.pins_runs)), "seed")
+        seeds = counted(self.seeds, "seed")
         return (
             f"Retrained for {self.first.length} with {seeds}, {self.first.name} had {_error(self.runs):.2f}% "
             f"{self.first.split} error against {_error(self.pins_runs):.2f}%."

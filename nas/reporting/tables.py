@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from nas.reporting.exhibits import Row, number
 from nas.reporting.intervals import MeanError
+from nas.reporting.panels.gains import gains_over_pins
 from nas.reporting.panels.retrained import Retrained
 from nas.storage.runs.result import RunResult
 from nas.storage.studies.points import Point, useful
@@ -94,6 +95,19 @@ def difference_rows(group: Sequence[Retrained], latencies: Mapping[str, float]) 
             for base, gap in each.differences
         ]
     )
+
+
+def gain_rows(study: Study) -> list[Row]:
+    cheaper = "speed" if study.settings.main_cost == "latency" else study.settings.cheaper
+    return [
+        {
+            "pin": gain.pin.label,
+            cheaper: number(gain.factor, FACTOR),
+            "error, points": number(gain.gap, SIGNED),
+            "seen after": gain.basis,
+        }
+        for gain in gains_over_pins(study)
+    ]
 
 
 def class_rows(run: RunResult) -> list[Row]:

@@ -38,8 +38,8 @@ def recommend(study: Study) -> Recommendation | None:
         return None
     best, settings = front[0], study.settings
     if settings.limits.given:
-        among = "of those that the search trained longest" if settings.higher_rungs else "in the search"
-        return Recommendation(best, f"it is the most accurate network within {settings.limits.label}, {among}")
+        among = ", of those that the search trained longest" * bool(settings.higher_rungs)
+        return Recommendation(best, f"it is the most accurate network within {settings.limits.label}{among}")
     if settings.at_macs and settings.objectives == ("error",):
         return Recommendation(best, f"it had the search's lowest error at {short_count(settings.at_macs)} MACs")
     near = [point for point in front if point.known_error <= best.known_error + settings.margin]

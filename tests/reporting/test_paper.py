@@ -81,8 +81,16 @@ def test_users_text_stays_text_in_latex_and_csv(repeats):
     write_table(Table("awkward", AWKWARD[0], AWKWARD[1], rows), Path())
     assert pd.read_csv("awkward.csv").iloc[5].tolist() == ["'=1+1", pytest.approx(-1 / 3)]
 
-    preamble = r"\documentclass{article}\usepackage[T1]{fontenc}\usepackage{lmodern,booktabs,longtable}"
+    preamble = r"\documentclass{article}\usepackage[T1]{fontenc}\usepackage{lmodern,booktabs,graphicx,longtable}"
     Path("paper.tex").write_text(preamble + r"\begin{document}\input{awkward}\end{document}")
     subprocess.run([require_program("pdflatex"), "-halt-on-error", "-interaction=batchmode", "paper"], check=True)
     text = subprocess.check_output([require_program("pdftotext"), "-layout", "paper.pdf", "-"], text=True)
     assert all(each in text for each in (*AWKWARD[:2], "*<a>|b --c", "two lines", "[U+732B]", "−0.33"))
+
+
+def test_a_wide_table_shrinks_to_the_page():
+    write_table(Table("wide", "Wide", "", [{f"column {n}": "a rather long cell" for n in range(9)}]), Path())
+    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}"
+    Path("paper.tex").write_text(preamble + r"\begin{document}\input{wide}\end{document}")
+    subprocess.run([require_program("pdflatex"), "-halt-on-error", "-interaction=batchmode", "paper"], check=True)
+    assert "Overfull" not in Path("paper.log").read_text()

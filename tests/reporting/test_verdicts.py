@@ -8,6 +8,7 @@ from benchmarks.stubs import simulate, stub_settings
 from nas.reporting.findings import Findings
 from nas.reporting.output import write_outputs
 from nas.reporting.panels.answer import find_answer
+from nas.reporting.panels.gains import gains_over_pins
 from nas.reporting.panels.verdicts import judge_pins
 from nas.sampling.rivals import pick
 from nas.storage.studies.settings import Limits
@@ -116,3 +117,19 @@ def test_the_answer_leads_with_the_error_of_its_longest_training(few):
     assert find_answer(few).quantities[0] == ("6.00", "%", "short-run error")
     study = retrained(retrained(few, {4: 0.05}, 1, epochs=4), {4: 0.02}, 1)
     assert find_answer(study).quantities[0] == (f"{study.runs[1].score.error:.2f}", "%", "test error")
+
+
+def test_the_recommended_network_stands_beside_each_pin_on_the_best_evidence(few):
+    chosen, pin = pick(few, "recommended"), few.point(1)
+    number = chosen.trial.number
+
+    def gain(study):
+        return next(each for each in gains_over_pins(study) if each.pin.key == pin.key)
+
+    assert gain(few)[2:] == (pin.latency / chosen.latency, chosen.error - pin.error, "1 epoch, the search's seed")
+    study = confirmed(few, {1: 0.08, number: 0.11})
+    assert gain(study)[3:] == (pytest.approx(3, abs=0.5), "1 epoch, 7 fresh seeds")
+    study = retrained(study, {1: 0.05, number: 0.03})
+    assert gain(study)[3:] == (pytest.approx(-2, abs=0.5), "retrained for 16 epochs of fast, 5 seeds")
+    about_others = {verdict.pin_key for verdict in judge_pins(study) if verdict.rival.key != chosen.key}
+    assert set(Findings(study).gains) == about_others - {chosen.key}

@@ -5,13 +5,12 @@ The search only nominates the rival. Its error is judged on fresh seeds and othe
 
 import math
 from dataclasses import dataclass, replace
-from statistics import mean
 from typing import Literal, NamedTuple
 
 from nas.reporting.intervals import difference_between
 from nas.reporting.observations import Observation, observations, runs_on_own_data
 from nas.reporting.panels.retrained import Conditions, conditions_of
-from nas.sampling.rivals import MIN_GAIN, cheaper_than, nominate, recommend, verdict_test
+from nas.sampling.rivals import MIN_GAIN, cheaper_than, nominate, verdict_test
 from nas.stats.comparison import Difference, Test
 from nas.storage.studies.points import Point
 from nas.storage.studies.snapshot import Study
@@ -78,7 +77,7 @@ def _judge(study: Study, network: Network, pin: Point | None) -> Verdict:
     if (rival := nominate(study, pin)) is None:
         text = f"The search has no usable network that is {settings.cheaper} than {subject}."
         headline = f"The search has no usable network that is {settings.cheaper}."
-        return Verdict(name, key, "no rival", headline, text + _beside_recommended(study, pin))
+        return Verdict(name, key, "no rival", headline, text)
     # New timings or trials can change the nominee. Until that is confirmed, the best of those that are stands.
     if not (evidence := _evidence(study, pin, rival)):
         confirmed = study.confirmed_scores(pin.rung)
@@ -87,14 +86,9 @@ def _judge(study: Study, network: Network, pin: Point | None) -> Verdict:
         evidence = _evidence(study, pin, rival)
     speed = study.cost_of(pin) / study.cost_of(rival)
     kind, brief, full = _finding(evidence, rival, settings.margin) if evidence else _unconfirmed(study, pin, rival)
-    headline = f"{_gain(study, rival.label, speed)}, {brief}."
+    headline = f"{study.settings.gain_of(rival.label, speed)}, {brief}."
     text = f"{rival.label} {settings.gain_label(speed)} {subject}, {full}."
     return Verdict(name, key, kind, headline, text, rival, speed, evidence)
-
-
-def _gain(study: Study, name: str, factor: float) -> str:
-    """Without the word that leads on to the dearer network."""
-    return f"{name} {study.settings.gain_label(factor).rpartition(' ')[0]}"
 
 
 def _with_retraining(study: Study, verdict: Verdict) -> Verdict:
@@ -107,13 +101,14 @@ def _with_retraining(study: Study, verdict: Verdict) -> Verdict:
     if against := next((each for each in unused if _disagrees(each, verdict, study.settings.margin)), None):
         assert verdict.speed
         cure = f"To settle it, retrain both as long with --seeds {_ADVISED_SEEDS}, and test them."
-        headline = f"{_gain(study, against.first.name, verdict.speed)}, but longer runs disagree with the shorter ones."
+        gain = study.settings.gain_of(against.first.name, verdict.speed)
+        headline = f"{gain}, but longer runs disagree with the shorter ones."
         text = f"{verdict.text} But longer runs disagree. {against.sentence} {cure}"
         verdict = replace(verdict, kind="can't tell", headline=headline, text=text)
     elif unused:
         verdict = replace(verdict, text=f"{verdict.text} {unused[0].sentence}")
     if others and verdict.kind not in ("beaten", "matched"):
-        gain = _gain(study, others[0].first.name, others[0].gain(cost))
+        gain = study.settings.gain_of(others[0].first.name, others[0].gain(cost))
         headline = f"{verdict.headline} Once retrained, {gain} and did no worse."
         verdict = replace(verdict, headline=headline, text=f"{verdict.text} {others[0].sentence}")
     return verdict
@@ -123,22 +118,6 @@ def _disagrees(seen: Observation, verdict: Verdict, margin: float) -> bool:
     is_longer = verdict.evidence is not None and seen.first.epochs > verdict.evidence.epochs
     contrary = {"beaten": seen.gap >= 0, "matched": seen.gap > margin, "holds up": seen.gap <= 0}
     return is_longer and contrary.get(verdict.kind, False)
-
-
-def _beside_recommended(study: Study, pin: Point) -> str:
-    """What was seen, and no claim: the verdicts' risk is not spent on this pair."""
-    if not (recommended := recommend(study)) or (chosen := recommended.point).key == pin.key:
-        return ""
-    ours, theirs = (study.confirmed_scores(pin.rung).get(point.key, {}) for point in (chosen, pin))
-    if not (seeds := ours.keys() & theirs.keys()):
-        return ""
-    error, pins_error = (mean(scores[seed].error for seed in seeds) for scores in (ours, theirs))
-    return (
-        f" The recommended {chosen.label} costs "
-        f"{study.cost_of(chosen) / study.cost_of(pin):.2f} times as much, and on {counted(len(seeds), 'fresh seed')} "
-        f"had {error:.2f}% error against {pins_error:.2f}%. To test that gap, "
-        f"retrain with --pick recommended --pins --seeds {_ADVISED_SEEDS}."
-    )
 
 
 def _evidence(study: Study, pin: Point, rival: Point) -> Evidence | None:

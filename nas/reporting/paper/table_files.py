@@ -11,6 +11,7 @@ from nas.reporting.exhibits import Number, Table
 from nas.system.files import write_whole
 
 _LONGEST_FLOAT = 40
+_SHRINK = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{"
 # pandas' own escaping leaves < > | and the ligatures, and a [ or * that would join the \\ before it.
 _ESCAPES = (
     {mark: f"\\{mark}" for mark in "&%$#_{}"}
@@ -31,17 +32,18 @@ def write_table(table: Table, folder: Path) -> None:
 
 
 def as_latex(table: Table) -> str:
-    """It needs the packages booktabs and longtable."""
+    """It needs the packages booktabs, graphicx and longtable."""
     cells = pd.DataFrame(
         [list(map(_cell, row.values())) for row in table.rows], columns=list(map(_escaped, table.rows[0]))
     )
-    return cells.style.hide().to_latex(
+    latex = cells.style.hide().to_latex(
         column_format="".join("r" if is_numeric else "l" for is_numeric in table.numeric_columns),
         caption=_escaped(f"{table.title}. {table.caption}"),
         label=f"tab:{table.name}",
         environment="longtable" if len(cells) > _LONGEST_FLOAT else "table",
         hrules=True,
     )
+    return latex.replace(r"\begin{tabular}", _SHRINK + r"\begin{tabular}").replace(r"\end{tabular}", r"\end{tabular}}")
 
 
 def _cell(cell: str) -> str:

@@ -137,6 +137,10 @@ class StudySettings(StudyDocument):
         """To be followed by the name of the dearer network."""
         return _COST_WORDS[self.main_cost][1].format(f"{factor:.3g}" if factor < 100 else f"{factor:,.0f}")
 
+    def gain_of(self, name: str, factor: float) -> str:
+        """For where the dearer network goes without saying."""
+        return f"{name} {self.gain_label(factor).rpartition(' ')[0]}"
+
     def model(self, architecture: Network) -> Model:
         """At full size, as it is timed."""
         return model_for(architecture, self.data.shape, len(self.data.classes))

@@ -53,6 +53,8 @@ class Retraining:
     """The CSV file of errors and differences, where there was more than one run."""
     report: Path | None
     """The study's. Like `comparison`, it is None if it could not be written."""
+    study: Study | None
+    """With these runs."""
 
 
 def retrain_networks(request: RetrainRequest) -> Retraining:
@@ -118,11 +120,12 @@ def retrain_networks(request: RetrainRequest) -> Retraining:
         table, comparison = home / "comparison.csv", None
         if len(results) > 1:
             comparison = try_writing(table, partial(write_comparison, networks, table), progress)
-        report = write_outputs(storage.read(), progress) if storage else None
+        study = storage.read() if storage else None
+        report = write_outputs(study, progress) if study else None
     if failures:
         others = f" The other runs are finished, in {home}." if results else ""
         raise TrainingError(f"{'; '.join(dict.fromkeys(map(str, failures)))}.{others}") from failures[0]
-    return Retraining(results, networks, comparison, report)
+    return Retraining(results, networks, comparison, report, study)
 
 
 run_retrain = with_options_of(RetrainRequest)(retrain_networks)

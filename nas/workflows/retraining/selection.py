@@ -7,6 +7,7 @@ from nas.data.description import DataInfo
 from nas.models.model import resolve_network
 from nas.sampling.rivals import Pick, pick
 from nas.stats.comparison import MAX_SEEDS
+from nas.storage.studies.points import useful
 from nas.storage.studies.snapshot import Study
 from nas.training.recipe_files import RecipeChoice
 from nas.training.recipes import RECIPES, Recipe
@@ -44,7 +45,7 @@ def choose_architectures(request: RetrainRequest, study: Study | None) -> Sequen
             raise InputError(f"The study '{study.location.name}' has no front yet. Search on, or give --trial N.")
         points = [study.point(number) for number in request.trials]
         if request.front:
-            points += study.front
+            points += useful(study.front)
         if which:
             picks = {name: name for name in get_args(Pick)}
             points.append(pick(study, look_up("--pick", which, picks)))
