@@ -1,10 +1,12 @@
 import pytest
 
+import nas
 from benchmarks.stubs import STUB_DATA, stub_settings
 from nas.storage.studies.settings import Limits
 from nas.workflows.options import SearchRequest
 from nas.workflows.searching.budgets import NetworkSizes, choose_ladder, default_seeds
 from search_spaces.space import load_space
+from tests.conftest import TINY
 
 CIFAR = STUB_DATA.model_copy(update={"official": True})
 
@@ -26,7 +28,7 @@ def ladder_of(space, is_cpu, stored=None, limits=None, **options):
 )
 def test_the_defaults_follow_the_device_and_the_size_of_the_networks(space, limits, is_cpu, epochs, seeds):
     ladder, sizes = ladder_of(space, is_cpu, limits=limits)
-    assert ([budget.epochs for budget in ladder], default_seeds(sizes, len(ladder), is_cpu)) == (epochs, seeds)
+    assert ([budget.epochs for budget in ladder], default_seeds(sizes, 50, len(ladder), is_cpu)) == (epochs, seeds)
 
 
 def test_a_laptops_study_keeps_its_rung_on_a_gpu_and_gets_further_ones_at_full_resolution():
@@ -35,3 +37,10 @@ def test_a_laptops_study_keeps_its_rung_on_a_gpu_and_gets_further_ones_at_full_r
     assert ladder_of("connectivity", False, stored)[0] == [first]
     ladder, _ = ladder_of("connectivity", False, stored, epochs="0.2,4,16")
     assert [(each.epochs, each.half_resolution) for each in ladder] == [(0.2048, True), (4, False), (16, False)]
+
+
+def test_a_few_trials_are_not_confirmed_until_the_study_grows():
+    options = TINY | {"confirm": None, "epochs": 0.05, "no_pins": True, "sampler": "random"}
+    assert not nas.run_search(**options, trials=9).study.confirmations
+    study = nas.run_search(**options, trials=10).study
+    assert (study.settings.confirm, study.settings.planned_seeds) == (7, 7)

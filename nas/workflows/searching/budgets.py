@@ -26,6 +26,8 @@ _MAX_CPU_MACS = 1e12
 """Of one forward pass over a rung's images, for a typical network: about a minute of training on two cores."""
 _MAX_CPU_EPOCHS = 32
 _SEEDS_FOR_ONE_RUNG, _SEEDS_FOR_LADDER, _SEEDS_FOR_LARGE_PINS = 7, 5, 4
+FEWEST_TO_CONFIRM = 10
+"""Fewer trials only try the command out, and confirming them would take several times as long as they do."""
 _DRAWS = 40
 
 
@@ -48,8 +50,10 @@ class NetworkSizes(NamedTuple):
         return cls(typical, max((model_for(pin, info.shape, len(info.classes)).costs.macs for pin in pins), default=0))
 
 
-def default_seeds(sizes: NetworkSizes, rungs: int, is_cpu: bool) -> int:
+def default_seeds(sizes: NetworkSizes, trials: int, rungs: int, is_cpu: bool) -> int:
     """Short runs are noisier, and need more. Pins far larger than the search's networks must not take all its time."""
+    if trials < FEWEST_TO_CONFIRM:
+        return 0
     if is_cpu and sizes.largest_pin > MAX_PIN_SIZE * sizes.typical:
         return _SEEDS_FOR_LARGE_PINS
     return _SEEDS_FOR_ONE_RUNG if is_cpu and rungs == 1 else _SEEDS_FOR_LADDER

@@ -26,7 +26,7 @@ from nas.workflows.options import (
     DEFAULT_TRIALS,
     SearchRequest,
 )
-from nas.workflows.searching.budgets import NetworkSizes, choose_ladder, default_seeds
+from nas.workflows.searching.budgets import FEWEST_TO_CONFIRM, NetworkSizes, choose_ladder, default_seeds
 from search_spaces.errors import InputError, look_up
 from search_spaces.space import BUILT_IN_SPACES, Space, load_space
 
@@ -96,9 +96,9 @@ def measured_settings(
     """The settings that follow from the data and the device. `stored` is the study's, if it has begun."""
     sizes = NetworkSizes.of(chosen["space"], chosen["pins"], chosen["limits"], info)
     first, *higher = choose_ladder(request, chosen["space"], sizes, info, len(splits.fit), device.type == "cpu", stored)
-    confirm = _first(
-        request.confirm, stored.confirm if stored else None, default_seeds(sizes, len(higher) + 1, device.type == "cpu")
-    )
+    usual = default_seeds(sizes, chosen["trials"], len(higher) + 1, device.type == "cpu")
+    has_chosen = stored and (stored.confirm or stored.trials >= FEWEST_TO_CONFIRM)
+    confirm = _first(request.confirm, stored.confirm if stored and has_chosen else None, usual)
     return {
         "data": info,
         "budget": first,
