@@ -105,7 +105,7 @@ class StubRunner(Runner):
 
 
 def stub_data(settings: StudySettings) -> TrialData:
-    none = Images.ungrouped(np.zeros((0, 32, 32, 3), np.uint8), np.zeros(0, np.int64), np.zeros(0, np.int64))
+    none = Images.of(np.zeros((0, 32, 32, 3), np.uint8), np.zeros(0, np.int64), np.zeros(0, np.int64))
     return TrialData(settings.data, SearchSplits(none, none, none), settings.ladder)
 
 
@@ -117,7 +117,7 @@ class StubTimer:
         costs = model.costs
         return Timing(ratio=(costs.macs + 10 * costs.traffic_bytes) / 1e6, reference_ms=self._slowness)
 
-    def time_together(self, models: list[Model]) -> list[Timing]:
+    def time_together(self, models: list[Model], rounds: int | None = None) -> list[Timing]:
         return list(map(self.time, models))
 
 

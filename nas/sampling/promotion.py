@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
 from statistics import median
 
 import numpy as np
 
 from nas.sampling.expected_improvement import aims_at_best
+from nas.sampling.regression import Array
 from nas.sampling.rivals import cheaper_than
 from nas.stats.fronts import hypervolume, is_front
 from nas.storage.studies.points import Point, matrix, useful
@@ -48,8 +50,9 @@ def due_promotions(study: Study, running: Collection[tuple[str, int]], filled: f
         places = len(below) / max(filled, 1e-9) * promoted_share(study, rung)
         allowed = math.ceil(places) if filled == 1 else math.floor(places * filled**_PATIENCE_POWER)
         climbed = sum(point.key in begun for point in below)
-        chosen = _most_promising(study, below, begun, allowed - climbed)
-        yield from chosen
+        chosen = None
+        for chosen in islice(_most_promising(study, below, begun), max(0, allowed - climbed)):
+            yield chosen
         if filled == 1 and not chosen and not any(own == rung for _, own in running):
             yield from (pin for pin in study.points_at(rung - 1) if pin.key not in begun and _pin_climbs(study, pin))
         else:
@@ -57,37 +60,35 @@ def due_promotions(study: Study, running: Collection[tuple[str, int]], filled: f
             filled = min(0.99, ended / max(1, places))
 
 
-def _most_promising(study: Study, points: Sequence[Point], begun: set[str], count: int) -> list[Point]:
+def _most_promising(study: Study, points: Sequence[Point], begun: set[str]) -> Iterator[Point]:
     """The most accurate, and then each that adds most to the front of those that have climbed."""
-    eligible = useful([point for point in points if not study.exclusion(point)])
-    if count <= 0 or not eligible:
-        return []
+    if not (eligible := useful([point for point in points if not study.exclusion(point)])):
+        return
+    eligible.sort(key=lambda point: point.known_error)
     values = matrix(eligible, study.settings.objectives)
     # A reference error far above the front's would give most places to its cheapest end.
     reference = np.array([_ERROR_MARGIN * values[is_front(values), 0].max(), *(_COST_MARGIN * values[:, 1:].max(0))])
-    climbed = [row for row, point in enumerate(eligible) if point.key in begun]
-    waiting, chosen = [int(row) for row in np.argsort(values[:, 0], kind="stable") if row not in climbed], list[int]()
-    while waiting and len(chosen) < count:
-        front = values[climbed + chosen]
-        is_best = values[waiting[0], 0] < front[:, 0].min(initial=np.inf)
-        if (
-            is_best
-            or len(reference) == 1
-            or (study.settings.limits.given and aims_at_best(len(front), _FIRST_CLIMBERS))
-        ):
-            chosen.append(waiting.pop(0))
-            continue
-        # One seed does not order close networks, so one that is just behind the front may still climb.
-        hoped = values * [_BENEFIT_OF_DOUBT, *[1] * (len(reference) - 1)]
-        if not (open_rows := [row for row in waiting if not (front <= hoped[row]).all(1).any()]):
-            break
-        measured, at_best = (
-            np.array([hypervolume(np.vstack([front, each[row]]), reference) for row in open_rows])
-            for each in (values, hoped)
-        )
-        chosen.append(open_rows[int(np.argmax(measured + _WEIGHT_OF_DOUBT * at_best))])
-        waiting.remove(chosen[-1])
-    return [eligible[row] for row in chosen]
+    is_taken = np.array([point.key in begun for point in eligible])
+    while len(waiting := np.flatnonzero(~is_taken)):
+        is_best = values[waiting[0], 0] < values[is_taken, 0].min(initial=np.inf)
+        wants_best = study.settings.limits.given and aims_at_best(int(is_taken.sum()), _FIRST_CLIMBERS)
+        is_first = is_best or wants_best or len(reference) == 1
+        if (place := 0 if is_first else _adding_most(values[waiting], values[is_taken], reference)) is None:
+            return
+        is_taken[waiting[place]] = True
+        yield eligible[waiting[place]]
+
+
+def _adding_most(waiting: Array, climbed: Array, reference: Array) -> int | None:
+    """One seed does not order close networks, so one that is just behind the front may still climb."""
+    front, hoped = climbed[is_front(climbed)], waiting * [_BENEFIT_OF_DOUBT, *[1] * (len(reference) - 1)]
+
+    def gain(row: int) -> float:
+        measured, at_best = (hypervolume(np.vstack([front, each[row]]), reference) for each in (waiting, hoped))
+        return measured + _WEIGHT_OF_DOUBT * at_best
+
+    open_rows = (int(row) for row in np.flatnonzero(is_front(waiting)) if not (front <= hoped[row]).all(1).any())
+    return max(open_rows, key=gain, default=None)
 
 
 def is_too_large_to_climb(study: Study, costs: Costs, rung: int) -> bool:

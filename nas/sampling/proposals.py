@@ -6,16 +6,18 @@ the storage, and a stock sampler never sees a pin that has no params.
 
 import math
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from random import Random
 from typing import Any
 
+import numpy as np
 import optuna
 from optuna.trial import FrozenTrial, create_trial
 from threadpoolctl import threadpool_limits
 
 from nas.sampling.candidates import Candidates, Proposal, as_proposal
+from nas.sampling.expected_improvement import MIN_DISTANCE
 from nas.sampling.sampler import FrontSampler
 from nas.sampling.time_model import TimeModel
 from nas.storage.studies.points import objective_values
@@ -73,16 +75,19 @@ class Proposer:
         _ = self.opening
 
     def propose(self, study: Study, setup: Setup, trials: float = math.inf) -> Trial:
-        """A trial that the study lacks, not yet stored. `setup` is that of the worker who asks.
+        """The next of so many trials, for a worker that is alone."""
+        return self.opening_trial(study, trials - len(study.trials)) or self.sample(study, setup, len(study.attempts))
 
-        A pin that breaks a limit is of no use to who set it, and so takes one of the last of the `trials` places.
-        """
-        taken, number = {trial.candidate.key for trial in study.attempts}, len(study.attempts)
+    def opening_trial(self, study: Study, places: float) -> Trial | None:
+        """A pin that breaks a limit is of no use to who set it, and so takes one of the last `places`."""
         late = self.late_pins(study)
         early = [proposal for proposal in self._due_opening(study) if not self._breaks_limit(study, proposal)]
-        if first := early if len(study.trials) + len(late) < trials else late:
-            return Trial(number, "running", first[0].candidate, params=first[0].params)
-        taken |= {proposal.candidate.key for proposal in late}
+        due = early if len(late) < places else late
+        return Trial(len(study.attempts), "running", due[0].candidate, params=due[0].params) if due else None
+
+    def sample(self, study: Study, setup: Setup, number: int) -> Trial:
+        """A trial that the study lacks, not yet stored. `setup` is that of the worker who asks."""
+        taken = {each.candidate.key for each in study.attempts} | {each.candidate.key for each in self.late_pins(study)}
         random = Random(f"{self._settings.seed} {number}")
         latencies = study.latencies.get(setup, {})
         with threadpool_limits(1):  # Other workers may be training on the other cores.
@@ -211,12 +216,14 @@ class Proposer:
             attributes["later_errors"] = later_errors
             if self._settings.sampler != "front":  # The front is judged on a log scale of costs, so tell them that.
                 values[1:] = map(math.log, values[1:])
+        # Optuna checks and copies each param's distribution, which would be half of the time that `front` takes.
+        params = {} if self._settings.sampler == "front" else trial.params
         return create_trial(
             state=OPTUNA_STATES[trial.state],
             values=values,
-            params=trial.params,
-            distributions={name: self.candidates.distributions[name] for name in trial.params},
-            user_attrs=attributes,
+            params=params,
+            distributions={name: self.candidates.distributions[name] for name in params},
+            user_attrs=attributes | {"params": trial.params},
             system_attrs=dict(trial.sampler_notes),
         )
 
@@ -225,6 +232,12 @@ class Proposer:
         if candidate.key not in self._known:
             self._known[candidate.key] = as_proposal(candidate), candidate.model_dump_json()
         return self._known[candidate.key]
+
+
+def is_still_new(trial: Trial, begun_since: Sequence[Trial]) -> bool:
+    """Whether no other worker has begun it, or a near copy, since it was sampled."""
+    own = as_proposal(trial.candidate).features
+    return all(np.linalg.norm(own - as_proposal(other.candidate).features) >= MIN_DISTANCE for other in begun_since)
 
 
 def _named(candidate: Candidate) -> Candidate:

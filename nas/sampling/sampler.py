@@ -28,7 +28,7 @@ class FrontSampler(optuna.samplers.BaseSampler):
     """For studies whose values follow `objectives`, with the error first and in percent.
 
     A trial may carry the user attributes `later_errors` (from higher rungs), `latency_ms`, and `candidate`
-    (as JSON), which lets a pin from outside the space teach the model too.
+    (as JSON) with its `params`, which lets a pin from outside the space teach the model too.
     """
 
     def __init__(
@@ -87,7 +87,7 @@ class FrontSampler(optuna.samplers.BaseSampler):
         proposal = None
         if stored := trial.user_attrs.get("candidate"):
             if stored not in self._stored:
-                self._stored[stored] = as_proposal(Candidate.model_validate_json(stored), trial.params)
+                self._stored[stored] = as_proposal(Candidate.model_validate_json(stored), trial.user_attrs["params"])
             proposal = self._stored[stored]
         elif trial.params.keys() >= self._candidates.distributions.keys():
             proposal = self._candidates.proposal(trial.params)

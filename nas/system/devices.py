@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import torch
 
 from nas.system.gpu_support import explain_unusable
-from nas.system.memory import free_bytes, release_cached
+from nas.system.memory import free_bytes
 from nas.system.nvidia_cards import find_card, is_gpu_assigned
 from nas.system.wording import counted
 from search_spaces.errors import InputError
@@ -93,14 +93,12 @@ def synchronise(device: torch.device) -> None:
 
 def free_bytes_on(device: torch.device, wanted: int) -> int:
     """What the allocator keeps for later is given back first, if `wanted` bytes are not free without it."""
-
-    def free() -> int:
-        has_own_memory = device.type in ("cuda", "xpu")
-        return int(torch.get_device_module(device).mem_get_info(device)[0]) if has_own_memory else free_bytes()
-
-    if wanted > free():
-        release_cached() if device.type == "cpu" else torch.get_device_module(device).empty_cache()
-    return free()
+    if device.type not in ("cuda", "xpu"):
+        return free_bytes(wanted)
+    module = torch.get_device_module(device)
+    if wanted > module.mem_get_info(device)[0]:
+        module.empty_cache()
+    return int(module.mem_get_info(device)[0])
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-BEAT_SECONDS = 5.0
+BEAT_SECONDS = 10.0
 SILENCE_SECONDS = 60.0
 """After so long without a beat, a process counts as dead."""
 

@@ -17,8 +17,10 @@ _CGROUP_FILES = {
 }
 
 
-def free_bytes() -> int:
-    """Within the limits of a container or a cluster job."""
+def free_bytes(wanted: int = 0) -> int:
+    """Within the limits of a container or a cluster job. If less than `wanted`, the allocator gives back first."""
+    if wanted and wanted > free_bytes():
+        release_cached()
     return max(0, min([psutil.virtual_memory().available, *_free_in_cgroups()]))
 
 

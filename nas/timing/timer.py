@@ -51,13 +51,13 @@ class Timer:
     def time(self, model: Model) -> Timing:
         return self.time_together([model])[0]
 
-    def time_together(self, models: Sequence[Model]) -> list[Timing]:
+    def time_together(self, models: Sequence[Model], rounds: int | None = None) -> list[Timing]:
         """All models in each round, so that a slow spell of the machine falls on all of them.
 
         If they do not fit in memory together, then as many at a time as do. Raises MemoryError if one alone does not,
         and DisturbedError if the machine is too busy.
         """
-        rounds = _ROUNDS_TOGETHER if len(models) > 1 else _ROUNDS_ALONE
+        rounds = rounds or (_ROUNDS_TOGETHER if len(models) > 1 else _ROUNDS_ALONE)
         with self._runtime.exclusive(self._progress):
             groups = self._memory.groups(models, self.setup.batch, self._progress)
             reference, references = self._sampler(self._reference), list[float]()

@@ -72,7 +72,8 @@ class Leaseholder:
             own = table.leases.setdefault(self._token, Lease(place=self._place, cores=self._cores, expires=0))
             own.expires = now + SILENCE_SECONDS
             for token, lease in list(table.leases.items()):
-                if token != self._token and (_has_died(token) or lease.expires < now):
+                is_here = lease.place.split()[:1] == self._place.split()[:1]
+                if token != self._token and (lease.expires < now or (is_here and _has_died(token))):
                     del table.leases[token]
                     for job in lease.jobs:
                         table.deaths[job] = table.deaths.get(job, 0) + 1
@@ -102,7 +103,7 @@ def _liveness_lock(token: str) -> Path:
 
 
 def _has_died(token: str) -> bool:
-    """False also for a worker on another host, of which only its lease can tell."""
+    """For a worker on this host. Of any other, only its lease can tell."""
     if not (path := _liveness_lock(token)).exists():
         return False
     try:

@@ -4,10 +4,10 @@ import math
 import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import product
+from itertools import count, product
 
 from nas.sampling.promotion import due_promotions
-from nas.sampling.proposals import NothingLeftError, Proposer
+from nas.sampling.proposals import NothingLeftError, Proposer, is_still_new
 from nas.sampling.rivals import to_confirm
 from nas.stats.fronts import is_front
 from nas.storage.studies.points import Point, matrix
@@ -38,6 +38,19 @@ class TrialJob:
 
 
 @dataclass(frozen=True)
+class SamplingJob:
+    """Choosing a trial takes about a second, and so is done without the study's lock."""
+
+    study: Study
+    number: int
+    """No other worker has it meanwhile, so each draws other candidates."""
+
+    @property
+    def name(self) -> str:
+        return f"sampling/{self.number}"
+
+
+@dataclass(frozen=True)
 class TimingJob:
     setup: Setup
 
@@ -62,7 +75,7 @@ class RepeatJob:
         return self.record.model_copy(update={"outcome": outcome})
 
 
-Job = TrialJob | TimingJob | RepeatJob
+Job = TrialJob | SamplingJob | TimingJob | RepeatJob
 
 
 @dataclass(frozen=True)
@@ -85,6 +98,8 @@ class Schedule:
         self.timing_failed = False
         self._expected: dict[str, float] = {}
         """The seconds of each job in hand. They share a device, so together they take the sum."""
+        self._sampled: tuple[Trial, int] | None = None
+        """A trial to begin, and how many attempts the sampler knew of."""
 
     def claim(self, table: LeaseTable, lease: Lease, in_hand: Collection[str] = ()) -> Job | bool:
         """Take a job beside those `in_hand`. Without one, say whether any are under way. Needs the study's lock."""
@@ -92,7 +107,8 @@ class Schedule:
         self._expected = {name: self._expected[name] for name in lease.jobs}
         if any(_is_suspect(table, name) for name in lease.jobs):
             return True
-        job = self._promotion(table) or self._trial(table) or self._promotion(table) or self._closing(table)
+        job: Job | None = None if self._sampled else self._promotion(table)
+        job = job or self._trial(table) or self._promotion(table) or self._closing(table)
         if job is None:
             return bool(table.busy) and self._seconds_left > 0
         if lease.jobs and (isinstance(job, TimingJob) or _is_suspect(table, job.name)):
@@ -100,6 +116,13 @@ class Schedule:
         lease.jobs.append(job.name)
         self._expected[job.name] = self._seconds_of(job)
         return job
+
+    def sample(self, job: SamplingJob) -> None:
+        """The next claim begins the trial."""
+        try:
+            self._sampled = self._proposer.sample(job.study, self._setup, job.number), len(job.study.attempts)
+        except NothingLeftError as reason:
+            self.ended_early = str(reason)
 
     def _seconds_of(self, job: Job) -> float:
         if self._invocation.seconds == math.inf:
@@ -111,32 +134,34 @@ class Schedule:
     def _seconds_left(self) -> float:
         return self._invocation.started + self._invocation.seconds - time.time() - sum(self._expected.values())
 
-    def _trial(self, table: LeaseTable) -> TrialJob | None:
+    def _trial(self, table: LeaseTable) -> TrialJob | SamplingJob | None:
         study = self._storage.read()
+        sampled, self._sampled = self._sampled, None
         for job in (TrialJob(trial) for trial in study.trials if trial.state == "running"):
             if job.name not in table.busy and self._seconds_left > 0:
                 if table.deaths.get(job.name, 0) < MAX_DEATHS:
                     return job
                 self._storage.end_trial(job.trial.number, "failed", _GIVEN_UP)
         trial = next((trial for trial in study.trials if trial.path in self._invocation.retry), None)
-        if trial is None and len(study.trials) >= self._invocation.trials:
+        sampling = [name for name in table.busy if name.startswith("sampling")]
+        places = self._invocation.trials - len(study.trials) - len(sampling)
+        if trial is None and places <= 0:
             return None
         running = sum(name.startswith("trial") for name in table.busy)
         if self._expected and running >= _SHARE_AT_ONCE * self._invocation.trials:
             return None
-        if not self.ended_early and study.trials and self._is_time_to_close(study, len(table.leases)):
+        if not (self.ended_early or sampled) and study.trials and self._is_time_to_close(study, len(table.leases)):
             self.ended_early = "The time is up."
         if self.ended_early and (self._seconds_left <= 0 or not (trial or self._proposer.late_pins(study))):
             return None
         if not self.ended_early:
             trial = trial or next(iter(wrongly_rejected(study, self._setup)), None)
-        try:
-            trial = trial or self._proposer.propose(
-                study, self._setup, 0 if self.ended_early else self._invocation.trials
-            )
-        except NothingLeftError as reason:
-            self.ended_early = str(reason)
-            return self._trial(table)
+        trial = trial or self._proposer.opening_trial(study, 0 if self.ended_early else places)
+        if trial is None and sampled and is_still_new(sampled[0], study.attempts[sampled[1] :]):
+            trial = sampled[0]
+        if trial is None:
+            jobs = (SamplingJob(study, number) for number in count(len(study.attempts)))
+            return next(job for job in jobs if job.name not in sampling)
         number = self._storage.begin_trial(trial, self._proposer.candidates.distributions)
         return TrialJob(replace(trial, number=number, state="running", outcome=None))
 
@@ -155,7 +180,7 @@ class Schedule:
         return self.timing_failed or table.deaths.get(TimingJob(self._setup).name, 0) >= MAX_DEATHS
 
     def _closing(self, table: LeaseTable) -> Job | None:
-        if any(name.startswith(("trial", "promotion", "timing")) for name in table.busy):
+        if any(name.startswith(("sampling", "trial", "promotion", "timing")) for name in table.busy):
             return None
         study = self._storage.read()
         if not self._has_given_up(table) and (untimed(study, self._setup) or closing_round(study, self._setup)):

@@ -8,6 +8,7 @@ from nas.storage.studies.records import TimingRecord
 from nas.storage.studies.snapshot import Study
 from nas.storage.studies.store import StudyStore
 from nas.system.errors import TrainingError, out_of_memory_as_training_error
+from nas.system.memory import release_cached
 from nas.system.progress import Progress
 from nas.system.wording import counted, duration
 from nas.timing.disturbance import DisturbedError, when_calm
@@ -17,6 +18,9 @@ from nas.workers.schedule import closing_round, untimed, wrongly_rejected
 from search_spaces.errors import InputError
 from search_spaces.outside import Network
 
+_MANY, _GROUP = 100, 10
+"""Of so many networks, each gets one sample, in groups. The closing round times all that matter again."""
+
 
 def complete_timings(storage: StudyStore, timer: Timer, progress: Progress) -> bool:
     """Time what this setup lacks, and then the pins and the front in one round. False if any of it failed."""
@@ -24,14 +28,11 @@ def complete_timings(storage: StudyStore, timer: Timer, progress: Progress) -> b
     retrained = (each for each in study.retrained if each.key not in study.latencies.get(setup, {}))
     missing = [*(point.architecture for point in untimed(study, setup)), *retrained]
     try:
-        for architecture in _in_turn(missing, timer, progress):
-            try:
-                (timing,) = _time(study, [architecture], timer, progress)
-            except TrainingError as error:
-                progress.say(f"Could not time {architecture.name}: {error}")
+        for timed in _in_turn(study, missing, timer, progress):
+            storage.append(*(study.timing_record(key, setup, t) for key, t in timed.items() if isinstance(t, Timing)))
+            for failure in (each for each in timed.values() if isinstance(each, TrainingError)):
+                progress.say(str(failure))
                 all_timed = False
-                continue
-            storage.append(storage.read().timing_record(architecture.key, setup, timing))
     except DisturbedError as cause:
         progress.say(
             f"{counted(len(untimed(storage.read(), setup)), 'trial')} could not be timed: {cause}. All trials are "
@@ -46,9 +47,13 @@ def replace_timings(storage: StudyStore, timer: Timer, progress: Progress) -> No
     """Also those of rejected candidates. The old ones stand until all the new ones have been taken."""
     study, setup = storage.read(), timer.setup
     known = [*(trial.candidate.architecture for trial in study.attempts), *study.settings.pins, *study.retrained]
-    timed = [each for each in known if each.key in study.latencies.get(setup, {})]
+    timed, timings = [each for each in known if each.key in study.latencies.get(setup, {})], dict[str, Timing]()
     try:
-        timings = {each.key: _time(study, [each], timer, progress)[0] for each in _in_turn(timed, timer, progress)}
+        for part in _in_turn(study, timed, timer, progress):
+            for key, timing in part.items():
+                if isinstance(timing, TrainingError):
+                    raise timing
+                timings[key] = timing
     except (TrainingError, DisturbedError) as error:
         raise TrainingError(f"The timings stay as they were, as the new ones failed: {error}") from error
     generation = storage.read().timing_generations.get(setup, 0) + 1
@@ -70,26 +75,44 @@ def _time_closing_round(storage: StudyStore, timer: Timer, progress: Progress) -
             progress.say(f"Could not time them together, so their first timings stand: {error}")
             return False
         storage.append(*(study.timing_record(p.key, setup, t, count) for p, t in zip(members, timings, strict=True)))
+        release_cached()  # So many networks at once can take gigabytes.
     return True
 
 
-def _time(study: Study, architectures: Sequence[Network], timer: Timer, progress: Progress) -> list[Timing]:
+def _time(
+    study: Study, architectures: Sequence[Network], timer: Timer, progress: Progress, rounds: int | None = None
+) -> list[Timing]:
     try:
         models = list(map(study.settings.model, architectures))
         with out_of_memory_as_training_error():
-            return when_calm(lambda: timer.time_together(models), progress)
+            return when_calm(lambda: timer.time_together(models, rounds), progress)
     except InputError as error:  # A model from outside that may not run, or cannot be exported.
         raise TrainingError(str(error)) from error
 
 
-def _in_turn(architectures: Iterable[Network], timer: Timer, progress: Progress) -> Iterator[Network]:
-    """Each once, with the progress shown."""
-    distinct, start = {each.key: each for each in architectures}.values(), time.monotonic()
-    for done, architecture in enumerate(distinct, 1):
-        yield architecture
-        if done == 1:
-            seconds = len(distinct) * (time.monotonic() - start)
+def _in_turn(
+    study: Study, architectures: Iterable[Network], timer: Timer, progress: Progress
+) -> Iterator[dict[str, Timing | TrainingError]]:
+    """Each once, a few at a time, with the progress shown."""
+    distinct, start = list({each.key: each for each in architectures}.values()), time.monotonic()
+    size = _GROUP if len(distinct) > _MANY else 1
+    for first in range(0, len(distinct), size):
+        yield _time_group(study, distinct[first : first + size], timer, progress)
+        if not first:
+            seconds = len(distinct) / size * (time.monotonic() - start)
             progress.say(
                 f"Timing {counted(len(distinct), 'network')} on {timer.setup.label}: about {duration(seconds)}."
             )
-        progress.advance("Timing", done, len(distinct))
+        progress.advance("Timing", min(first + size, len(distinct)), len(distinct))
+
+
+def _time_group(
+    study: Study, group: Sequence[Network], timer: Timer, progress: Progress
+) -> dict[str, Timing | TrainingError]:
+    try:
+        timings = _time(study, group, timer, progress, rounds=1 if len(group) > 1 else None)
+    except TrainingError as error:
+        if len(group) == 1:
+            return {group[0].key: TrainingError(f"Could not time {group[0].name}: {error}")}
+        return {each.key: _time_group(study, [each], timer, progress)[each.key] for each in group}
+    return {each.key: timing for each, timing in zip(group, timings, strict=True)}

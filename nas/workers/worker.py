@@ -25,7 +25,7 @@ from nas.training.evaluation import Evaluation, Outcome
 from nas.training.runner import Evaluated, Runner
 from nas.training.training_queue import TrainingQueue
 from nas.workers.leases import Lease, Leaseholder, LeaseTable
-from nas.workers.schedule import Invocation, Job, RepeatJob, Schedule, TimingJob, TrialJob
+from nas.workers.schedule import Invocation, Job, RepeatJob, SamplingJob, Schedule, TimingJob, TrialJob
 from nas.workers.timings import complete_timings
 from nas.workers.trial_data import TrialData
 from search_spaces.outside import Network
@@ -71,6 +71,9 @@ class Worker:
                         pass  # Its lease had run out, and no one else took it.
                     case TrialJob():
                         self._begin_trial(job)
+                    case SamplingJob():
+                        with sharing_cpu():
+                            self._schedule.sample(job)
                     case TimingJob():
                         self._schedule.timing_failed = not complete_timings(self._storage, self._timer, self._progress)
                     case RepeatJob():
@@ -84,7 +87,8 @@ class Worker:
 
     def _claim(self) -> Job | bool:
         self._catch_up_on_timings()
-        with sharing_cpu():  # This is where the sampler works.
+        with sharing_cpu():
+            self._storage.read()  # Most of what is new, before others have to wait for it.
             return self._holder.edit(partial(self._schedule.claim, in_hand=self._in_hand))
 
     def _begin_trial(self, job: TrialJob) -> None:

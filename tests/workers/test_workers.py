@@ -322,3 +322,38 @@ def test_the_announced_time_allows_for_workers_that_use_their_cores_better(worke
             progress,
         )
     assert expected in said[-1]
+
+
+def test_others_go_on_while_a_worker_samples_and_what_they_took_is_not_begun_again(monkeypatch):
+    sample, numbers = Proposer.sample, []
+
+    def slow(self, study, setup, number):
+        numbers.append(number)
+        if numbers == [0]:
+            with open_study("stub") as other:
+                trial = sample(self, study, setup, number)
+                other.database.locked(lambda: other.begin_trial(trial, self.candidates.distributions))
+        return sample(self, study, setup, number)
+
+    monkeypatch.setattr(Proposer, "sample", slow)
+    study, _ = run_stubbed(3, pins=())
+    assert states(study) == ["complete"] * 3
+    assert len(set(keys(study))) == 3
+
+
+def test_many_networks_are_timed_in_groups_and_one_that_fails_takes_no_other_with_it(monkeypatch):
+    monkeypatch.setattr("nas.workers.timings._MANY", 5)
+    study, calls = run_stubbed(12, pins=())[0], []
+
+    class Failing(StubTimer):
+        def time_together(self, models, rounds=None):
+            calls.append((len(models), rounds))
+            if study.points[11].key in [model.key for model in models]:
+                raise MemoryError
+            return super().time_together(models)
+
+    timer = Failing(SETUP.model_copy(update={"batch": 1}))
+    with open_study("stub") as opened:
+        assert not complete_timings(opened, timer, SILENT)
+        assert set(opened.read().latencies[timer.setup]) == set(keys(study)[:11])
+    assert calls[:4] == [(10, 1), (2, 1), (1, None), (1, None)]

@@ -24,6 +24,7 @@ from nas.system.files import replacing
 from search_spaces.errors import InputError
 
 T = TypeVar("T")
+Guard = Callable[[], AbstractContextManager[Any]]
 
 OUTAGE_SECONDS = 600
 SILENCE_SECONDS = 300
@@ -55,6 +56,13 @@ class Database(ABC):
 
     def locked(self, action: Callable[[], T]) -> T:
         """Run `action` while no other process does. After an outage it runs again, so it must bear that."""
+        return self._patiently(action, self._lock)
+
+    def reading(self, action: Callable[[], T]) -> T:
+        """Like `locked`, for an action that writes nothing. Where the database allows it, this holds no one up."""
+        return self._patiently(action, self._consistent_view)
+
+    def _patiently(self, action: Callable[[], T], guard: Guard) -> T:
         with self._threads:
             if self._held:
                 return action()
@@ -66,12 +74,12 @@ class Database(ABC):
                 reraise=True,
             )
             try:
-                return cast(T, retrying(self._attempt, action))
+                return cast(T, retrying(self._attempt, action, guard))
             except (SQLAlchemyError, StorageInternalError) as error:
                 raise self._explain(getattr(error.__cause__, "orig", error.__cause__) or error) from None
 
-    def _attempt(self, action: Callable[[], T]) -> T:
-        with self._lock():
+    def _attempt(self, action: Callable[[], T], guard: Guard) -> T:
+        with guard():
             try:
                 self._held = True
                 return action()
@@ -81,7 +89,7 @@ class Database(ABC):
     @property
     @abstractmethod
     def optuna(self) -> RDBStorage:
-        """Use it under the lock."""
+        """Use it within `locked` or `reading`."""
 
     @abstractmethod
     def now(self) -> float:
@@ -89,10 +97,13 @@ class Database(ABC):
 
     @abstractmethod
     def connect(self) -> AbstractContextManager[sqlalchemy.Connection]:
-        """For queries of our own, under the lock."""
+        """For queries of our own, within `locked` or `reading`."""
 
     @abstractmethod
     def _lock(self) -> AbstractContextManager[Any]: ...
+
+    def _consistent_view(self) -> AbstractContextManager[Any]:
+        return self._lock()
 
     @abstractmethod
     def _is_outage(self, error: BaseException) -> bool: ...
@@ -173,9 +184,9 @@ class PostgreSQL(Database):
         super().close()
         self._engine.dispose()
 
-    def _attempt(self, action: Callable[[], T]) -> T:
+    def _attempt(self, action: Callable[[], T], guard: Guard) -> T:
         try:
-            return super()._attempt(action)
+            return super()._attempt(action, guard)
         except BaseException:
             self._on_rollback()
             raise
@@ -189,11 +200,21 @@ class PostgreSQL(Database):
                 self._reached = True
                 if has_place:
                     self._connection.execute(sqlalchemy.text("SELECT pg_advisory_xact_lock(:key)"), queue)
-                    session = Session(self._connection, join_transaction_mode="create_savepoint")
-                    self.optuna.scoped_session.registry.set(session)
+                    self._share_transaction()
                     yield
                     return
             time.sleep(_QUEUE_POLL_SECONDS)
+
+    @contextmanager
+    def _consistent_view(self) -> Iterator[None]:
+        read_only = self._engine.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
+        with read_only.begin() as self._connection:
+            self._share_transaction()
+            yield
+
+    def _share_transaction(self) -> None:
+        """Optuna's commits then only release savepoints."""
+        self.optuna.scoped_session.registry.set(Session(self._connection, join_transaction_mode="create_savepoint"))
 
     def _is_outage(self, error: BaseException) -> bool:
         cause = error.__cause__ if isinstance(error, StorageInternalError) else error

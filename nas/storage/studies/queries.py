@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from optuna.distributions import json_to_distribution
 from optuna.trial import TrialState
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, Integer, bindparam, text
 
 _distribution = cache(json_to_distribution)
 
@@ -34,11 +34,15 @@ def study_attributes(connection: Connection, study: int, after_row: int) -> Sequ
     return connection.execute(text(query), {"study": study, "row": after_row}).all()
 
 
-def trials_from(connection: Connection, study: int, first_number: int) -> Iterator[StoredTrial]:
+def changed_trials(connection: Connection, study: int, last: int, running: Sequence[int]) -> Iterator[StoredTrial]:
+    """Those after the number `last`, and those of `running` that have ended."""
+    changed = "study_id = :study AND (number > :last OR (number IN :running AND state != 'RUNNING'))"
+
     def select(columns: str, table: str | None = None) -> Sequence[Sequence[Any]]:
         source = f"trials JOIN {table} USING (trial_id)" if table else "trials"
-        query = f"SELECT number, {columns} FROM {source} WHERE study_id = :study AND number >= :first ORDER BY 1"
-        return connection.execute(text(query), {"study": study, "first": first_number}).all()
+        query = text(f"SELECT number, {columns} FROM {source} WHERE {changed} ORDER BY 1")
+        numbers = bindparam("running", running, type_=Integer, expanding=True)
+        return connection.execute(query.bindparams(numbers, study=study, last=last)).all()
 
     def attributes(table: str) -> dict[int, dict[str, Any]]:
         by_trial: dict[int, dict[str, Any]] = defaultdict(dict)
@@ -46,9 +50,11 @@ def trials_from(connection: Connection, study: int, first_number: int) -> Iterat
             by_trial[number][key] = json.loads(value)
         return by_trial
 
+    if not (states := select("state")):
+        return
     params: dict[int, dict[str, Any]] = defaultdict(dict)
     for number, name, value, distribution in select("param_name, param_value, distribution_json", "trial_params"):
         params[number][name] = _distribution(distribution).to_external_repr(value)
     user, system = attributes("trial_user_attributes"), attributes("trial_system_attributes")
-    for number, state in select("state"):
+    for number, state in states:
         yield StoredTrial(number, TrialState[state], params[number], user[number], system[number])

@@ -16,7 +16,7 @@ from optuna.trial import TrialState, create_trial
 
 from nas.storage.studies.database import Database, PostgreSQL, SQLite
 from nas.storage.studies.location import SHIPPED, STUDIES, Location
-from nas.storage.studies.queries import StoredTrial, study_attributes, trials_from
+from nas.storage.studies.queries import StoredTrial, changed_trials, study_attributes
 from nas.storage.studies.quiet import quiet_optuna
 from nas.storage.studies.records import OPTUNA_STATES, RECORD_TYPES, Candidate, Record, State, Trial
 from nas.storage.studies.server import Server
@@ -91,15 +91,15 @@ class StudyStore:
             self._catch_up()
             self._catch_up_on_trials()
             assert self._settings is not None
-            if self.location.server and not self._has_owner:
-                self.location, self._has_owner = replace(self.location, owner=self._owner()), True
             # Keeping an unchanged one keeps all that has been worked out from it.
             self._snapshot = self._snapshot or Study(
                 self.location, self._settings, list(self._trials.values()), list(self._records.values())
             )
             return self._snapshot
 
-        return self.database.locked(snapshot)
+        if self.location.server and not self._has_owner:
+            self.location, self._has_owner = replace(self.location, owner=self.database.locked(self._owner)), True
+        return self.database.reading(snapshot)
 
     def append(self, *records: Record) -> None:
         """Add the records that the study lacks."""
@@ -178,11 +178,10 @@ class StudyStore:
 
     def _catch_up_on_trials(self) -> None:
         """Read the trials that have begun or ended since the last time."""
-        running = (trial.number for trial in self._trials.values() if trial.state == "running")
+        running = [trial.number for trial in self._trials.values() if trial.state == "running"]
         with self.database.connect() as connection:
-            for stored in trials_from(connection, self._id, next(running, max(self._trials, default=-1) + 1)):
-                known = self._trials.get(stored.number)
-                if "candidate" in stored.user_attrs and (not known or OPTUNA_STATES[known.state] != stored.state):
+            for stored in changed_trials(connection, self._id, max(self._trials, default=-1), running):
+                if "candidate" in stored.user_attrs:
                     self._trials[stored.number], self._snapshot = _parse_trial(stored), None
 
 

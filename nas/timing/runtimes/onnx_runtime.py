@@ -15,7 +15,7 @@ from nas.deploy.sessions import open_session
 from nas.models.model import Model
 from nas.system.cpu import cpu_name
 from nas.system.device_lock import CPU, timing_alone
-from nas.system.memory import free_bytes, release_cached
+from nas.system.memory import free_bytes
 from nas.system.progress import Progress
 from nas.timing.runtimes.runtime import Runtime, Stopwatch
 from nas.timing.setup import Setup
@@ -70,9 +70,7 @@ class OnnxRuntime(Runtime):
         return seconds
 
     def free_bytes(self, wanted: int) -> int:
-        if wanted > free_bytes():
-            release_cached()
-        return free_bytes()
+        return free_bytes(wanted)
 
     def _file(self, model: Model) -> bytes:
         if isinstance(model, ExportedModel):
