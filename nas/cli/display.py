@@ -40,7 +40,6 @@ def table(rows: Sequence[Mapping[str, str]]) -> Table:
 
 
 def print_table(title: str, rows: Sequence[Mapping[str, str]]) -> None:
-    say()
     say(title)
     console().print(table(rows))
     say()

@@ -27,6 +27,7 @@ _MAX_CLASSES_SHOWN = 30
 
 def show_search(result: "SearchResult") -> None:
     study = result.study
+    say()
     if result.ended_early:
         say(f"The search ends at {len(study.trials)} trials. {result.ended_early}")
     if study.front:
@@ -52,6 +53,7 @@ def show_search(result: "SearchResult") -> None:
 
 def show_retraining(done: "Retraining") -> None:
     first, latencies = done.networks[0].first, own_latencies(done.networks)
+    say()
     if len(done.runs) == 1 and first.data.balanced and len(first.classes) <= _MAX_CLASSES_SHOWN:
         print_table("By class", class_rows(first))
     networks = [_named_as_in(done.study, each) for each in done.networks] if done.study else done.networks
@@ -67,6 +69,7 @@ def show_retraining(done: "Retraining") -> None:
 
 
 def show_timed_study(study: Study, setup: Setup, report: Path | None) -> None:
+    say()
     title = f"The front on {setup.label}: short-run validation errors on {study.settings.data.label}"
     _show_front(title, study, setup)
     _show_path("Report", report)
