@@ -1,10 +1,13 @@
 """Where a model from outside gets its module: a library's list of models, or a function that the user has named."""
 
+import ast
 import hashlib
 import inspect
+import site
 import sys
+import textwrap
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -27,7 +30,8 @@ def name_model(source: str) -> Outside:
     identity = source
     if Outside.parse({"source": source, "key": ""}, source).is_own:
         with torch.random.fork_rng(devices=[]):
-            identity += _structure(_own_module(source, 10, CIFAR_SHAPE))
+            module = _own_module(source, 10, CIFAR_SHAPE)
+        identity += _structure(module) + _forward_code(module)
     else:
         _library_function(source)
     key = _named_keys[source] = hashlib.sha256(identity.encode()).hexdigest()[:16]
@@ -43,7 +47,7 @@ def check_named(network: Outside) -> None:
         return
     if network.source in _named_keys:
         raise InputError(
-            f"{network.source} builds other layers than it did when it was stored. "
+            f"{network.source} has other layers, or another forward pass, than when it was stored. "
             "Put it back as it was, and give the new version another name."
         )
     raise InputError(
@@ -114,3 +118,13 @@ def _structure(module: nn.Module) -> str:
     parts = [(path, type(part).__name__, getattr(part, "stride", None)) for path, part in module.named_modules()]
     sized = (each for each in module.parameters() if not nn.parameter.is_lazy(each))
     return repr([parts, [tuple(parameter.shape) for parameter in sized]])
+
+
+def _forward_code(module: nn.Module) -> str:
+    """Without comments and layout. Installed packages' code is left out, as it changes with their versions."""
+    sources = set[str]()
+    for forward in {inspect.unwrap(type(part).forward) for part in module.modules()}:
+        with suppress(OSError, TypeError, SyntaxError):  # Code that was typed at a prompt has no source.
+            if not inspect.getfile(forward).startswith((*site.getsitepackages(), site.getusersitepackages())):
+                sources.add(ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(forward)))))
+    return "".join(sorted(sources))

@@ -59,7 +59,7 @@ def pick(study: Study, which: Pick) -> Point:
     if which == "recommended" and (recommended := recommend(study)):
         return recommended.point
     if which == "fastest":
-        return min(study.front, key=lambda point: point.latency or np.inf)
+        return min(front, key=lambda point: point.latency or np.inf)
     return front[knee(matrix(front, study.settings.objectives))] if which == "knee" else front[0]
 
 

@@ -19,6 +19,7 @@ from nas.system.device_lock import sharing_cpu
 from nas.system.devices import using_threads
 from nas.system.errors import OutOfMemoryError, TrainingError, out_of_memory_as_training_error
 from nas.system.progress import SILENT, Progress
+from nas.system.wording import milliseconds
 from nas.timing.disturbance import DisturbedError
 from nas.timing.timer import Timer
 from nas.training.evaluation import Evaluation, Outcome
@@ -106,7 +107,9 @@ class Worker:
             and latency > limit
             and trial.candidate.key not in {pin.key for pin in self._settings.pins}
         ):
-            return self._end_trial(job, "rejected", Outcome(failure=f"{latency:g} ms is over --max-latency"))
+            return self._end_trial(
+                job, "rejected", Outcome(failure=f"{milliseconds(latency)} ms is over --max-latency")
+            )
         return self._train(
             job,
             self._data.evaluation(trial.candidate.architecture, self._settings.seed, "select"),

@@ -119,8 +119,18 @@ def test_own_code_runs_only_where_it_is_named():
 
     del sys.modules["own"]
     Path("own.py").write_text(OWN.replace("nn.ReLU()", "nn.Softplus()"))
-    with pytest.raises(nas.InputError, match="builds other layers"):
+    with pytest.raises(nas.InputError, match="has other layers"):
         nas.load("run", "own:make")
+
+
+def test_a_changed_forward_pass_is_another_model_but_a_comment_is_not():
+    def key(returned):
+        sys.modules.pop("own", None)
+        residual = f"class Net(nn.Linear):\n    def forward(self, x):\n        return {returned}\n"
+        Path("own.py").write_text(f"{OWN}\n{residual}\ndef net(num_classes):\n    return Net(3, num_classes)")
+        return sources.name_model("own:net").key
+
+    assert key("x + self.weight") == key("(x+self.weight)  # Residual.") != key("self.weight")
 
 
 def test_an_own_function_gets_the_shape():

@@ -93,7 +93,8 @@ def test_the_recommendation_and_its_reason(few, changes, trial, reason):
     assert answer.command.endswith(f"--trial {trial}")
 
 
-def test_a_useless_network_does_not_drag_the_knee(few):
+def test_a_useless_network_does_not_drag_the_knee_and_is_not_the_fastest(few):
+    assert pick(with_errors(few, {(fastest := pick(few, "fastest")).trial.number: 80}), "fastest").key != fastest.key
     assert pick(with_errors(few, {7: 80}), "knee").label == pick(few, "knee").label == "trial 5"
 
 
