@@ -11,6 +11,7 @@ from optuna.trial import TrialState
 from scipy.spatial.distance import cdist
 from scipy.special import log_ndtr, ndtr
 
+from nas.sampling.aims import costs_that_count
 from nas.sampling.candidates import Proposal
 from nas.sampling.error_model import ErrorModel
 from nas.sampling.features import rough_work
@@ -29,7 +30,7 @@ _WORK_POWER = 0.5
 """Gain per second, a power of 1, keeps a search among its cheapest networks."""
 _USELESS_POWER = 8
 _SHARE_OF_BAND = 0.1
-_FIRST_TRIALS = 30
+_FIRST_TRIALS = 15
 
 
 class Observation(NamedTuple):
@@ -85,9 +86,9 @@ class ExpectedImprovement:
         self._budgets = self._random.uniform(
             np.minimum(spanned.min(0), high) - _COST_MARGIN, high, (_COST_SAMPLES, len(costs))
         )
-        self._wants_best = bool(limits.given) and aims_at_best(len(observations) - 1, _FIRST_TRIALS)
-        if self._wants_best:
-            self._budgets[:] = np.inf
+        counting = costs_that_count(("error", *costs), limits, len(observations) - 1, _FIRST_TRIALS)
+        self._budgets[:, [place for place in range(len(costs)) if place not in counting]] = np.inf
+        self._wants_best = bool(limits.given) and not counting
         covered = np.column_stack([_covers(front[:, 1:], self._budgets).T, np.ones(_COST_SAMPLES, bool)])
         self._levels = np.append(front[:, 0], worst).clip(max=worst)
         self._level_of_budget = np.eye(len(self._levels), dtype=np.float32)[covered.argmax(1)]
@@ -124,14 +125,6 @@ class ExpectedImprovement:
         ]
         excess = [self._limits.excess(row if self._knows_latency else row | {"latency": None}) for row in rows]
         return np.log(np.array([[row[cost] for cost in self._costs] for row in rows], float)), np.array(excess)
-
-
-def aims_at_best(number: int, first: int) -> bool:
-    """Who gives a limit wants the best network within it, so two in three of the `first` choices seek that.
-
-    By then there is little more to gain there, and two in three fill in the front.
-    """
-    return number % 3 < (2 if number < first else 1)
 
 
 def _features(proposals: list[Proposal]) -> Array:

@@ -7,7 +7,7 @@ from statistics import median
 
 import numpy as np
 
-from nas.sampling.expected_improvement import aims_at_best
+from nas.sampling.aims import costs_that_count
 from nas.sampling.regression import Array
 from nas.sampling.rivals import cheaper_than
 from nas.stats.fronts import hypervolume, is_front
@@ -26,7 +26,7 @@ _BENEFIT_OF_DOUBT = 0.96
 _WEIGHT_OF_DOUBT = 0.3
 """Beside what a network adds as measured. With more, near copies of those that have climbed take the places."""
 _ERROR_MARGIN, _COST_MARGIN = 1.05, 1.5
-_FIRST_CLIMBERS = 9
+_FIRST_CLIMBERS = 6
 MAX_PIN_SIZE = 4
 _FOREGONE_SHARE, _FOREGONE_POINTS = 0.75, 3
 
@@ -65,15 +65,20 @@ def _most_promising(study: Study, points: Sequence[Point], begun: set[str]) -> I
     if not (eligible := useful([point for point in points if not study.exclusion(point)])):
         return
     eligible.sort(key=lambda point: point.known_error)
-    values = matrix(eligible, study.settings.objectives)
+    settings = study.settings
+    values = matrix(eligible, settings.objectives)
     # A reference error far above the front's would give most places to its cheapest end.
     reference = np.array([_ERROR_MARGIN * values[is_front(values), 0].max(), *(_COST_MARGIN * values[:, 1:].max(0))])
     is_taken = np.array([point.key in begun for point in eligible])
     while len(waiting := np.flatnonzero(~is_taken)):
         is_best = values[waiting[0], 0] < values[is_taken, 0].min(initial=np.inf)
-        wants_best = study.settings.limits.given and aims_at_best(int(is_taken.sum()), _FIRST_CLIMBERS)
-        is_first = is_best or wants_best or len(reference) == 1
-        if (place := 0 if is_first else _adding_most(values[waiting], values[is_taken], reference)) is None:
+        counting = costs_that_count(settings.objectives, settings.limits, int(is_taken.sum()), _FIRST_CLIMBERS)
+        place: int | None = 0
+        if counting and not is_best:
+            columns = [0, *(1 + cost for cost in counting)]
+            place = _adding_most(values[waiting][:, columns], values[is_taken][:, columns], reference[columns])
+            place = _adding_most(values[waiting], values[is_taken], reference) if place is None else place
+        if place is None:
             return
         is_taken[waiting[place]] = True
         yield eligible[waiting[place]]

@@ -10,8 +10,8 @@ from nas.storage.studies.points import Point
 from nas.storage.studies.snapshot import Study
 from search_spaces.costs import Costs
 
-_OVERHEAD = 1.25
-"""Scoring and timing add about a quarter to a training."""
+_OVERHEAD = 0.25
+"""Scoring and timing take about a quarter as long as a training at the first rung."""
 
 
 def trial_seconds(study: Study) -> float:
@@ -19,7 +19,8 @@ def trial_seconds(study: Study) -> float:
 
 
 def job_seconds(study: Study, point: Point, rung: int) -> float:
-    return _OVERHEAD * _longer(study, point.rung, rung) * point.outcome.train_seconds if point.outcome else 0
+    longer = _longer(study, point.rung, rung) + _OVERHEAD * _longer(study, point.rung, 0)
+    return longer * point.outcome.train_seconds if point.outcome else 0
 
 
 def promotion_seconds(study: Study) -> float:

@@ -7,6 +7,7 @@ import optuna
 import pytest
 
 from benchmarks.stubs import StubRunner, simulate, stub_score, stub_settings
+from nas.sampling.aims import costs_that_count
 from nas.sampling.candidates import Candidates, as_proposal
 from nas.sampling.error_model import ErrorModel
 from nas.sampling.expected_improvement import MIN_DISTANCE
@@ -150,3 +151,12 @@ def test_a_higher_rung_corrects_what_the_first_says():
     first, later = 30 + features[:, 0], 15 - 2 * features[:, 0]
     errors = [(first[n], later[n])[: 1 + n % 2] for n in range(12)]
     assert ErrorModel(features, errors, 90).predict(features[2:-1])[0] == pytest.approx(later[2:-1], rel=0.1)
+
+
+def test_under_a_limit_most_later_choices_fill_in_the_front_of_the_main_cost():
+    objectives, limit = ("error", "latency", "params"), Limits(macs=1e7)
+    choices = [costs_that_count(objectives, limit, number, 15) for number in range(30)]
+    assert (choices[:15].count([]), choices[:15].count([0])) == (10, 5)
+    assert (choices[15:].count([]), choices[15:].count([0]), choices[15:].count([0, 1])) == (3, 9, 3)
+    assert costs_that_count(("error", "params", "macs"), limit, 2, 15) == [1]
+    assert costs_that_count(objectives, Limits(), 0, 15) == [0, 1]

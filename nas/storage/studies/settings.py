@@ -1,7 +1,7 @@
 """What a study is. Results are comparable because none of its identity can change."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
 from pydantic import Field
@@ -28,6 +28,11 @@ _COST_WORDS: dict[Objective, tuple[str, str]] = {
     "macs": ("cheaper", "needs {} times fewer MACs than"),
     "params": ("smaller", "has {} times fewer parameters than"),
 }
+
+
+def main_cost(objectives: Sequence[Objective]) -> Objective:
+    """What "cheaper" means in a study."""
+    return next((cost for cost in _COST_WORDS if cost in objectives), "macs")
 
 
 class Budget(Value):
@@ -118,8 +123,7 @@ class StudySettings(StudyDocument):
 
     @property
     def main_cost(self) -> Objective:
-        """What "cheaper" means in this study."""
-        return next((cost for cost in _COST_WORDS if cost in self.objectives), "macs")
+        return main_cost(self.objectives)
 
     @property
     def cheaper(self) -> str:
