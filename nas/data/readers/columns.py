@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any
 
 import pandas as pd
@@ -22,14 +23,24 @@ _GEOMETRY_WORDS = {"width", "height", "w", "h", "x", "xmin", "xmax", "ymin", "ym
 _TRUE, _FALSE = {"1", "true", "yes", "x"}, {"0", "false", "no", ""}
 
 
+class Certainty(IntEnum):
+    """That a column holds the labels."""
+
+    GUESSED = 1
+    """From its values alone."""
+    LIKELY = 2
+    """It has a name such as "breed", or is one-hot."""
+    NAMED = 3
+    """It has a name such as "label", or was asked for."""
+
+
 @dataclass(frozen=True)
 class Labels:
     """One reading of a table's labels."""
 
     columns: tuple[str, ...]
     values: "Column[str]"
-    certainty: int
-    """3 for a name such as "label", 2 for one such as "breed" or for one-hot columns, 1 for any other."""
+    certainty: Certainty
 
     @property
     def are_numbers(self) -> bool:
@@ -89,13 +100,14 @@ def possible_labels(frame: pd.DataFrame, *, has_header: bool = True) -> list[Lab
         if {value.lower() for value in values} <= _TRUE | _FALSE and has_header:
             flags.append(str(name))
         if words & LABEL_WORDS and words <= LABEL_WORDS | _NAME_WORDS:
-            found.append(Labels((str(name),), cells, 3))
+            found.append(Labels((str(name),), cells, Certainty.NAMED))
         elif words & LABEL_WORDS or (words & _SUBJECT_WORDS and words <= _SUBJECT_WORDS | _NAME_WORDS):
-            found.append(Labels((str(name),), cells, 2))
+            found.append(Labels((str(name),), cells, Certainty.LIKELY))
         elif 1 < len(values) <= len(cells) / 2 and not words & _SOURCE_WORDS:
             is_measurement = any(re.fullmatch(r"-?\d*[.,]\d+", value) for value in values)
-            found += [Labels((str(name),), cells, 1)] * (not is_measurement)
-    if len(flags := [flag for flag in flags if not any(f.columns == (flag,) and f.certainty == 3 for f in found)]) > 1:
+            found += [Labels((str(name),), cells, Certainty.GUESSED)] * (not is_measurement)
+    named = {labels.name for labels in found if labels.certainty == Certainty.NAMED}
+    if len(flags := [flag for flag in flags if flag not in named]) > 1:
         found = [_one_hot(frame[flags]), *(labels for labels in found if labels.columns[0] not in flags)]
     if not has_header:  # Beside one column of words, numbers are a box or a size.
         found = [labels for labels in found if not labels.are_numbers] or found
@@ -107,7 +119,7 @@ def choose_labels(frame: pd.DataFrame, origin: str, wanted: str | None, *, has_h
     if wanted:
         if (name := column_called(wanted, frame)) is None:
             raise InputError(f"{origin} has no column of labels '{wanted}'. {suggest(wanted, map(str, frame))}")
-        return Labels((name,), frame[name], 3)
+        return Labels((name,), frame[name], Certainty.NAMED)
     found = possible_labels(frame, has_header=has_header)
     rivals = [labels for labels in found[1:] if labels.certainty == found[0].certainty]
     if rivals := [labels for labels in rivals if not labels.matches(found[0].values)]:
@@ -158,4 +170,4 @@ def _one_hot(flags: pd.DataFrame) -> Labels:
     prefix = prefixes.pop() if len(prefixes) == 1 else ""
     is_set = flags.map(lambda cell: cell.lower() in _TRUE).to_numpy(bool)
     values = [_AND.join(names[place].removeprefix(prefix) for place in row.nonzero()[0]) for row in is_set]
-    return Labels(tuple(names), pd.Series(values, index=flags.index, dtype=object), 2)
+    return Labels(tuple(names), pd.Series(values, index=flags.index, dtype=object), Certainty.LIKELY)

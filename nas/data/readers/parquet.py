@@ -16,6 +16,7 @@ from nas.data.description import MAX_DATA_BYTES
 from nas.data.listing import NO_LABEL, Listing, Row, Split
 from nas.data.readers.choices import Choices
 from nas.data.readers.columns import (
+    Certainty,
     Labels,
     as_text,
     check_single,
@@ -161,13 +162,13 @@ def _choose_labels(
 ) -> Labels | None:
     """All splits that have the training split's column use it."""
     if earlier and earlier.name in frame:
-        return Labels(earlier.columns, frame[earlier.name], 3)
+        return Labels(earlier.columns, frame[earlier.name], Certainty.NAMED)
     columns = [name for name in declared if name in frame]
     wanted = choices.label_column or (columns[0] if len(columns) == 1 else None)
     if earlier and choices.label_column:
         return None
     labels = choose_labels(frame[columns] if columns and not wanted else frame, file.path, wanted)
-    return None if earlier and labels and labels.certainty == 1 else labels
+    return None if earlier and labels and labels.certainty == Certainty.GUESSED else labels
 
 
 def _class_names(cells: "pd.Series[str]", classes: list[str], file: File) -> list[str]:

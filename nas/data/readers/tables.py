@@ -137,17 +137,7 @@ def _read(
     if not (stored := read_table(file, finder.knows)) or stored[0].empty:
         return None
     cells, has_header = stored
-    sample = cells.iloc[:: 1 + len(cells) // _SAMPLED_ROWS]
-
-    def names_images(column: str) -> tuple[bool, ...]:
-        """A column of labels or of row numbers may name the images 0, 1 and 2 as well."""
-        known = {cell for cell in sample[column] if finder.knows(cell)}
-        is_named, are_numbers = bool({*words_of(column)} & _FILE_WORDS), all(map(str.isdecimal, known))
-        return len(known), not are_numbers, is_named  # type: ignore[return-value]
-
-    scores = {str(column): names_images(str(column)) for column in cells}
-    most = max(score[0] for score in scores.values())
-    image_column = max((c for c in scores if 2 * scores[c][0] >= most), key=lambda c: (*scores[c][1:], scores[c][0]))
+    image_column, has_bare_numbers = _find_image_column(cells, finder)
     names = cells.pop(image_column)
     splits: list[Split | None] = [split] * len(cells)
     if found := find_split_column(cells):
@@ -158,7 +148,7 @@ def _read(
     images = [finder.find(name, file, own) for name, own in zip(names, splits, strict=True)]
     rows = [row for row, image in enumerate(images) if image is not None]
     # Bare numbers match by chance: a list of classes, 0 to 9, is not about the images 0.png to 9.png.
-    is_list_of_classes = not scores[image_column][1] and len(cells.columns) and all(cells.nunique() == len(cells))
+    is_list_of_classes = has_bare_numbers and len(cells.columns) and all(cells.nunique() == len(cells))
     if not rows or (not is_chosen and (is_list_of_classes or 2 * len(rows) < min(len(cells), image_count))):
         return None
     return Table(
@@ -171,6 +161,19 @@ def _read(
         [groups[row] for row in rows],
         len(images) - len(rows),
     )
+
+
+def _find_image_column(cells: pd.DataFrame, finder: _Finder) -> tuple[str, bool]:
+    """And whether it names them by bare numbers, as a column of labels or of row numbers may seem to."""
+    sample = cells.iloc[:: 1 + len(cells) // _SAMPLED_ROWS]
+    known = {str(column): set(filter(finder.knows, sample[column])) for column in cells}
+    are_numbers = {column: all(map(str.isdecimal, names)) for column, names in known.items()}
+    most = max(map(len, known.values()))
+    likeliest = max(
+        (column for column, names in known.items() if 2 * len(names) >= most),
+        key=lambda column: (not are_numbers[column], bool({*words_of(column)} & _FILE_WORDS), len(known[column])),
+    )
+    return likeliest, are_numbers[likeliest]
 
 
 def _joined(tables: Sequence[Table]) -> Table:
