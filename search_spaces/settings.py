@@ -64,6 +64,11 @@ def nudge(variable: Variable, value: Scalar, random: Random) -> Scalar:
     return random.choice(variable)
 
 
+def usual_value(variable: Variable, position: float = 0.5) -> Scalar:
+    """For a variable that is left open: its first choice, or a place in its range."""
+    return variable.at(position) if isinstance(variable, Range) else variable[0]
+
+
 def values_of(setting: Setting) -> Sequence[Any]:
     """All values of a setting that is not a range of real numbers."""
     if isinstance(setting, Range):
@@ -77,7 +82,10 @@ def allows(variable: Variable, value: Scalar) -> bool:
     return value in values_of(variable)
 
 
-NETWORK_SETTINGS: dict[str, tuple[Any, Scalar | None]] = {
+KnownSettings = dict[str, tuple[Any, Scalar | None]]
+"""Each setting's type and default."""
+
+NETWORK_SETTINGS: KnownSettings = {
     "layer": (LayerKind, "conv-relu"),
     "head": (HeadKind, "flatten"),
     "blocks": (conint(ge=1, le=MAX_BLOCKS), 3),
@@ -90,9 +98,8 @@ NETWORK_SETTINGS: dict[str, tuple[Any, Scalar | None]] = {
     "macs": (confloat(ge=1e4, le=1e12), None),
     "width_multiple": (conint(ge=1, le=128), None),
 }
-"""Each setting's type and default."""
 
-BLOCK_SETTINGS: dict[str, tuple[Any, Scalar | None]] = {
+BLOCK_SETTINGS: KnownSettings = {
     "wiring": (str, "rule"),
     "near": (conint(ge=1, le=MAX_LAYERS), 2),
     "gap": (confloat(ge=1), None),
@@ -112,7 +119,11 @@ BLOCK_SETTINGS: dict[str, tuple[Any, Scalar | None]] = {
 }
 
 
-def parse_settings(table: Any, known: dict[str, tuple[Any, Scalar | None]]) -> dict[str, Setting]:
+def defaults(known: KnownSettings) -> dict[str, Any]:
+    return {key: default for key, (_, default) in known.items()}
+
+
+def parse_settings(table: Any, known: KnownSettings) -> dict[str, Setting]:
     """A table of a space's file, checked against the types in `known`."""
     if not isinstance(table, dict):
         raise ValueError("it must be a table of settings.")

@@ -10,7 +10,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from search_spaces.architecture import MAX_BLOCKS, MAX_STEM_STRIDE, Architecture, Block, Stem
+from search_spaces.architecture import MAX_BLOCKS, MAX_STEM_STRIDE, Architecture, Block
+from search_spaces.assembly import assemble
 from search_spaces.costs import count_costs
 from search_spaces.documents import Document
 from search_spaces.equal_cost import scale_to_macs
@@ -26,14 +27,16 @@ from search_spaces.settings import (
     Setting,
     Variable,
     allows,
+    defaults,
     draw,
     nudge,
     parse_settings,
+    usual_value,
     values_of,
 )
 from search_spaces.shapes import CIFAR_SHAPE, Shape
-from search_spaces.widths import fit_factor, scale_channels
-from search_spaces.wiring import FAMILIES, INTERPOLATIONS, Rule, Wiring, WiringRule, harmonic_widths, wire
+from search_spaces.widths import fit_factor
+from search_spaces.wiring import FAMILIES, INTERPOLATIONS, Rule, Wiring, WiringRule, wire
 
 Params = dict[str, Scalar]
 """A value for each variable, under names such as `blocks`, `growth` (all blocks) or `block2.gap`."""
@@ -131,11 +134,11 @@ class Space(Document):
         rule: Rule | None = None,
     ) -> Architecture:
         """The architecture that `params` stand for. `rule` takes the place of every block's wiring."""
-        network: dict[str, Any] = _defaults(NETWORK_SETTINGS) | {
+        network: dict[str, Any] = defaults(NETWORK_SETTINGS) | {
             key: params.get(key, v) for key, v in self.network.items()
         }
         blocks = [
-            _defaults(BLOCK_SETTINGS) | {key: params.get(*named) for key, named in self._block_table(n).items()}
+            defaults(BLOCK_SETTINGS) | {key: params.get(*named) for key, named in self._block_table(n).items()}
             for n in range(1, network["blocks"] + 1)
         ]
         wirings = [wire(rule, block["layers"]) if rule else self._wiring(block) for block in blocks]
@@ -144,19 +147,19 @@ class Space(Document):
         larger = round(min(image[1:]) / CIFAR_SHAPE.height) if self.scale_stride else 1
         stride = max(1, min(larger, MAX_STEM_STRIDE // network["stem_stride"]))
         if self.at_macs:
-            return scale_to_macs(_assemble(network, blocks, wirings, None, stride), self.at_macs, num_classes, image)
+            return scale_to_macs(assemble(network, blocks, wirings, None, stride), self.at_macs, num_classes, image)
 
         def share_at(width: float) -> float:
-            return count_costs(_assemble(network, blocks, wirings, width, 1)).macs / float(network["macs"])
+            return count_costs(assemble(network, blocks, wirings, width, 1)).macs / float(network["macs"])
 
         width = fit_factor(share_at, _MACS_TOLERANCE) if network["macs"] else None
-        return _assemble(network, blocks, wirings, width, stride)
+        return assemble(network, blocks, wirings, width, stride)
 
     def pinned_members(
         self, image: Shape = CIFAR_SHAPE, num_classes: int = 10
     ) -> Iterator[tuple[Architecture, Params]]:
         for member in self._members:
-            params = {name: member.get(name, _usual(variable)) for name, variable in self.variables.items()}
+            params = {name: member.get(name, usual_value(variable)) for name, variable in self.variables.items()}
             fields = self.build(params, image, num_classes).model_dump() | {"name": member["name"]}
             yield Architecture.parse(fields, f"A pin of the space {self.name}"), params
 
@@ -169,7 +172,7 @@ class Space(Document):
                 key = name.rpartition(".")[2]
                 value = wanted.get(key)
                 if value is None or not allows(variable, value):
-                    value = _usual(variable, 1 if key == "gap" else 0.5)
+                    value = usual_value(variable, 1 if key == "gap" else 0.5)
                 params[name] = value
             architecture = self.build(params, image, num_classes, rule=rule)
             yield architecture, params if self.build(params, image, num_classes).key == architecture.key else {}
@@ -180,7 +183,7 @@ class Space(Document):
 
     @property
     def _most_blocks(self) -> int:
-        return int(max(values_of(self.network.get("blocks", _defaults(NETWORK_SETTINGS)["blocks"]))))
+        return int(max(values_of(self.network.get("blocks", defaults(NETWORK_SETTINGS)["blocks"]))))
 
     def _block_table(self, number: int) -> dict[str, tuple[str, Any]]:
         """For each key that is set for a block, its name among the params, and its setting."""
@@ -230,41 +233,5 @@ def load_space(space: str | Path, rules: Mapping[str, WiringRule] | None = None)
     return loaded.model_copy(update={"name": loaded.name or path.stem, "rules": written_out, "pins": pins})
 
 
-def _assemble(
-    network: dict[str, Any], blocks: list[dict[str, Any]], wirings: list[Wiring], width: float | None, stride: int
-) -> Architecture:
-    def scaled(channels: int) -> int:
-        return channels if width is None else scale_channels(channels, width, network["width_multiple"])
-
-    channels = scaled(network["stem_channels"])
-    kernel = (network["stem_kernel"] or network["stem_stride"] + 2) + network["stem_stride"] * (stride - 1)
-    fields = {"channels": channels, "kernel": kernel, "stride": network["stem_stride"] * stride}
-    stem = Stem.parse(fields | {"pool": network["stem_pool"]}, "The stem")
-    built = []
-    for number, (settings, wiring) in enumerate(zip(blocks, wirings, strict=True), 1):
-        growth: int | tuple[int, ...] = scaled(settings["growth"])
-        if settings["widening"] > 1:
-            growth = harmonic_widths(settings["layers"], scaled(settings["growth"]), settings["widening"])
-        kinds = {key: settings[key] for key in ("bottleneck", "join", "layer")}
-        block = Block.parse({"sources": wiring, "growth": growth, **kinds}, "A block")
-        is_halved = number < len(blocks) or network["last_transition"]
-        if is_halved and settings["pool"]:
-            block, channels = block.model_copy(update={"pool": True}), block.output_channels(channels)
-        elif is_halved:
-            kept = block.compressed(channels, settings["compression"]).transition or 0
-            channels = scaled(settings["transition"]) if settings["transition"] else kept
-            block = block.model_copy(update={"transition": channels})
-        built.append(block)
-    return Architecture(layer=network["layer"], stem=stem, blocks=tuple(built), head=network["head"])
-
-
 def _is_file(pin: str) -> bool:
     return pin.lower().endswith(".json")
-
-
-def _usual(variable: Variable, position: float = 0.5) -> Scalar:
-    return variable.at(position) if isinstance(variable, Range) else variable[0]
-
-
-def _defaults(known: Mapping[str, tuple[Any, Scalar | None]]) -> dict[str, Any]:
-    return {key: default for key, (_, default) in known.items()}
