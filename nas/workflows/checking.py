@@ -7,8 +7,8 @@ from nas.data.description import DataSource
 from nas.data.loading import load_data
 from nas.data.summary import DataSummary, SplitSummary
 from nas.system.files import safe_name, write_whole
-from nas.system.progress import SILENT, Progress
-from nas.workflows import options
+from nas.workflows.calls import with_options_of
+from nas.workflows.check_options import CheckRequest
 from search_spaces.errors import InputError
 
 
@@ -18,18 +18,12 @@ class DataCheck(DataSummary):
     contact_sheet: Path
 
 
-def check_data(
-    dataset: options.Dataset = None,
-    *,
-    data_dir: options.DataDir = None,
-    image_size: options.ImageSize = None,
-    channels: options.Channels = None,
-    labels: options.Labels = None,
-    groups: options.Groups = None,
-    progress: Progress = SILENT,
-) -> DataCheck:
+def read_and_summarise(request: CheckRequest) -> DataCheck:
     """Classes, splits, groups and what was left out. It writes a contact sheet of training images to reports/."""
-    data = load_data(DataSource().changed(dataset, data_dir, image_size, None, labels, groups, channels), progress)
+    source = DataSource().changed(
+        request.dataset, request.data_dir, request.image_size, None, request.labels, request.groups, request.channels
+    )
+    data = load_data(source, request.progress)
     summary, classes, test = data.summary, data.info.classes, data.read_test()
     tested = SplitSummary(origin=summary.splits["test"].origin, counts=test.images.counts(len(classes)))
     notes = [*summary.notes, *test.notes]
@@ -44,3 +38,6 @@ def check_data(
     write_whole(sheet, contact_sheet(data.train, classes))
     fields = dict(summary) | {"splits": summary.splits | {"test": tested}, "notes": tuple(notes)}
     return DataCheck(**fields, search_splits=search_splits, contact_sheet=sheet)
+
+
+check_data = with_options_of(CheckRequest)(read_and_summarise)
