@@ -105,7 +105,38 @@ def test_labels_and_groups_name_arrays():
 
 def test_labels_of_minus_and_plus_one_are_two_classes():
     np.savez("d.npz", x=noise(20), y=[-1, 1] * 10)
-    assert load("d.npz").info.classes == ("-1", "1")
+    write_parquet("d.parquet", noise(20), [-1, 1] * 10)
+    assert load("d.npz").info.classes == load("d.parquet").info.classes == ("-1", "1")
+
+
+def test_the_column_that_an_error_advises_works_from_any_folder():
+    write_parquet("far/two.parquet", *arrays(10), ("image", "shape"), colour=["red", "blue"] * 15)
+    with pytest.raises(InputError, match=r"--labels two\.parquet:colour"):
+        load("far/two.parquet")
+    assert load("far/two.parquet", labels="two.parquet:colour").info.classes == ("blue", "red")
+
+
+@pytest.mark.parametrize("labels", ["folders", "names", "other.csv", "other.csv:label"])
+def test_labels_from_outside_the_file_are_refused_and_not_passed_over(labels):
+    images, numbers = arrays(10)
+    np.savez("d.npz", images=images, label=numbers)
+    write_parquet("d.parquet", images, numbers)
+    Path("other.csv").write_text("label\n" + "a\nb\n" * 15)
+    for dataset in ("d.npz", "d.parquet"):
+        with pytest.raises(InputError, match=f"--labels .*{labels} cannot be used"):
+            load(dataset, labels=labels)
+
+
+def test_the_numbers_of_unlabelled_test_images_are_not_their_labels():
+    images, labels = arrays(10)
+    np.savez("d.npz", x_train=images, y_train=labels, x_test=arrays(1)[0], test_ids=np.arange(3))
+    assert reading("d.npz", NUMBERS) == (24, 6, 3)
+
+
+def test_a_group_may_be_a_row_of_an_array():
+    images, labels = arrays(10)
+    np.savez("d.npz", images=images, labels=labels, source=np.column_stack([np.arange(30) // 6, np.ones(30)]))
+    assert load("d.npz", groups="source").summary.groups.count == 5
 
 
 @pytest.mark.parametrize(

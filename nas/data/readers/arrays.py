@@ -18,6 +18,8 @@ from nas.data.readers.tree import File
 from nas.data.readers.words import LABEL_WORDS, MASK_WORDS, other_words, splits_named, words_of
 from search_spaces.errors import InputError, suggest
 
+_IDENTIFIER_WORDS = {"id", "ids", "idx", "index", "indices", "name", "names", "filenames", "path", "paths"}
+
 
 class _Array(NamedTuple):
     key: str
@@ -29,6 +31,10 @@ class _Array(NamedTuple):
     def path(self) -> str:
         return self.file.path if self.key == self.file.stem else f"{self.file.path}/{self.key}"
 
+    @property
+    def is_named_as_labels(self) -> bool:
+        return bool({*words_of(self.key)} & LABEL_WORDS) and self.values.ndim in (1, 2)
+
 
 def list_arrays(files: Sequence[File], choices: Choices) -> Listing:
     """Shapes tell images from labels, and names tell the splits."""
@@ -39,15 +45,20 @@ def list_arrays(files: Sequence[File], choices: Choices) -> Listing:
     by_split: dict[Split | None, list[_Array]] = {}
     for array in (array for array in arrays if array is not names):
         by_split.setdefault(by_key[array.key] or by_path[array.file.path] or "train", []).append(array)
+    has_named_labels = any(array.is_named_as_labels for array in arrays if array is not names)
     for split, own in by_split.items():
         if (images := _images_among(own, split, listing)) is None:
             continue
         beside = [array for array in own if array.values.ndim in (1, 2) and len(array.values) == len(images.values)]
         groups = _called(choices.group_column, beside)
+        if has_named_labels and not choices.label_column:  # Beside y_train, test_ids is no y_test.
+            beside = [
+                each for each in beside if each.is_named_as_labels or not {*words_of(each.key)} & _IDENTIFIER_WORDS
+            ]
         labels = _labels_among([array for array in beside if array is not groups], own, images, choices)
         count = len(images.values)
         texts = _as_classes(labels, names) if labels else [None] * count
-        sources = groups.values.astype(str).ravel().tolist() if groups else [None] * count
+        sources = _texts(groups.values) if groups else [None] * count
         listing.rows += [
             Row(Item(f"{images.file.location}, {images.key}, image {n}", pixels), f"{images.path}/{n}", split, *told)
             for n, (pixels, *told) in enumerate(zip(as_images(images.path, images.values), texts, sources, strict=True))
@@ -91,13 +102,14 @@ def _labels_among(beside: list[_Array], own: list[_Array], images: _Array, choic
             keys = [array.key for array in beside]
             raise InputError(f"No array is called {choices.label_column}. {suggest(choices.label_column, keys)}")
         return _called(choices.label_column, beside)
-    named = [array for array in own if {*words_of(array.key)} & LABEL_WORDS and array.values.ndim in (1, 2)]
-    if named and not any(array is other for array in named for other in beside):
+    named = [array for array in own if array.is_named_as_labels]
+    candidates = [array for array in beside if array.is_named_as_labels]
+    if named and not candidates:
         raise InputError(
             f"{images.path} has the shape {images.values.shape}, and {named[0].path} {named[0].values.shape}. "
             "Give one whole number or text for each image."
         )
-    candidates = [array for array in beside if any(array is other for other in named)] or beside
+    candidates = candidates or beside
     if len(candidates) > 1:
         raise InputError(
             f"Any of {', '.join(array.key for array in candidates)} could be the labels of {images.path}. "

@@ -24,8 +24,9 @@ class Choices:
         if labels is None:
             return cls(group_column=groups)
         file, _, column = labels.rpartition(":")
+        folder = root if root.is_dir() else root.parent
         for name, chosen in ((labels, None), (file, column)):
-            if (path := root / Path(name).expanduser()).is_file():
+            if (path := folder / Path(name).expanduser()).is_file():
                 return cls(table=path, label_column=chosen, group_column=groups)
         if file or labels.lower().endswith(TABLE_ENDINGS):
             raise InputError(

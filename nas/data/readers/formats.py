@@ -28,6 +28,8 @@ def list_images(path: Path, labels: str | None = None, groups: str | None = None
         listing, unread = list_parquet(parquet, choices), tree["arrays"]
     elif batches := find_batches(tree):
         listing, unread = list_batches(batches), tree["arrays"]
+        if labels:
+            raise InputError(f"--labels {labels} cannot be used: CIFAR's batches are read with their own labels.")
     elif tree["arrays"] and len(images) < _FEW_IMAGES:
         listing, unread = list_arrays(tree["arrays"], choices), tree["parquet"]
     elif images and root.is_dir():
@@ -38,6 +40,12 @@ def list_images(path: Path, labels: str | None = None, groups: str | None = None
         raise InputError(
             f"{path} holds no set of images{f', only {found}' if found else ''}. Give a folder of image files, "
             "parquet files with a column of images, .npz or .npy arrays, or a zip or tar archive of those."
+        )
+    is_other_table = choices.table and not any(map(choices.table.samefile, listing.containers))
+    if listing.containers and (choices.labels_from or is_other_table):
+        raise InputError(
+            f"--labels {labels} cannot be used: the images are inside {listing.containers[0].name}, and not files of "
+            "their own. Give the name of a column or an array that is stored with them."
         )
     listing.leave_out("beside the files that hold the set", (file.path for file in images))
     read = set(map(str, listing.containers))

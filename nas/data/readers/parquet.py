@@ -146,7 +146,7 @@ def _read_split(
     texts = [""] * len(frame)
     if labels := _choose_labels(frame, declared, files[0], choices, earlier):
         check_single(labels, names, files[0].path)
-        texts = [text if text != NO_LABEL else "" for text in labels.values]
+        texts = list(labels.values)
         if not earlier:
             schema = _schema(files[0].location)
             is_text = any(kind in str(schema.field(labels.columns[0]).type) for kind in ("string", "binary"))
