@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from search_spaces.architecture import Architecture, Block, Stem
+from search_spaces.architecture import MAX_CHANNELS, Architecture, Block, Stem
+from search_spaces.errors import InputError
 from search_spaces.widths import scale_channels
 from search_spaces.wiring import Wiring, harmonic_widths
 
@@ -32,6 +33,10 @@ def assemble(
         elif is_halved:
             kept = block.compressed(channels, settings["compression"]).transition or 0
             channels = scaled(settings["transition"]) if settings["transition"] else kept
+            if channels > MAX_CHANNELS:
+                raise InputError(
+                    f"A transition may have {MAX_CHANNELS:,} channels, not {channels:,}. Lower compression."
+                )
             block = block.model_copy(update={"transition": channels})
         built.append(block)
     return Architecture(layer=network["layer"], stem=stem, blocks=tuple(built), head=network["head"])

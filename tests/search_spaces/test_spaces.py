@@ -82,3 +82,10 @@ def test_toml_saved_on_windows_is_the_same_space(tmp_path):
     clean = FIXTURES / "everything.toml"
     (path := tmp_path / clean.name).write_text(clean.read_text(), encoding="utf-8-sig", newline="\r\n")
     assert load_space(path).model_dump() == load_space(clean).model_dump()
+
+
+def test_a_transition_too_wide_to_be_read_back_is_not_built(tmp_path):
+    space = space_from(tmp_path, "[network]\nblocks = 1\n[all_blocks]\ngrowth = [2048, 2049]\ncompression = 2")
+    assert space.build({"growth": 2048}).blocks[0].transition == 8192
+    with pytest.raises(InputError, match="transition"):
+        space.build({"growth": 2049})
