@@ -1,12 +1,12 @@
 """A study's trials and a comparison of runs as CSV files."""
 
-from collections.abc import Sequence
+import csv
+import io
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 from statistics import mean
 from typing import Any
-
-import pandas as pd
 
 from nas.reporting.names import family_name
 from nas.reporting.panels.retrained import Retrained
@@ -60,17 +60,19 @@ def write_trials(study: Study) -> Path:
 
 
 def write_verdicts(study: Study) -> Path:
-    def row(verdict: Verdict) -> list[Any]:
-        judged = (
-            verdict.pin,
-            verdict.kind,
-            verdict.rival and verdict.rival.name,
-            verdict.speed and round(verdict.speed, 4),
-        )
+    def row(verdict: Verdict) -> dict[str, Any]:
+        cells = {
+            "pin": verdict.pin,
+            "verdict": verdict.kind,
+            "rival": verdict.rival and verdict.rival.name,
+            "speed": _rounded(verdict.speed),
+            "seeds": 0,
+        }
         if not (evidence := verdict.evidence):
-            return [*judged, None, None, None, 0]
+            return cells
         gap = evidence.difference
-        return [*judged, round(gap.mean, 4), round(gap.high or 0, 4), evidence.epochs, gap.seeds]
+        judged = {"difference": _rounded(gap.mean), "bound": _rounded(gap.high)}
+        return cells | judged | {"epochs": evidence.epochs, "seeds": gap.seeds}
 
     study.location.claim_folder()
     write_whole(study.location.verdicts, as_csv(list(map(row, judge_pins(study))), _VERDICT_COLUMNS))
@@ -101,7 +103,7 @@ def _comparison_row(network: Retrained, base: RunResult | None, gap: Difference 
         "compared_with": base and base.name,
         **_interval("difference", *((gap.mean, gap.low, gap.high) if gap else (None,) * 3)),
         "beyond_noise": gap.is_clear if gap else None,
-        "latency_ms": network.latency and round(network.latency, 4),
+        "latency_ms": _rounded(network.latency),
         "latency_setup": setup.label,
         "params": run.params,
         "macs": run.macs,
@@ -111,12 +113,21 @@ def _comparison_row(network: Retrained, base: RunResult | None, gap: Difference 
 
 def _interval(column: str, *values: float | None) -> dict[str, float | None]:
     """The centre, and its lower and upper limits."""
-    return {column + end: value and round(value, 4) for end, value in zip(("", "_low", "_high"), values, strict=True)}
+    return {column + end: _rounded(value) for end, value in zip(("", "_low", "_high"), values, strict=True)}
 
 
-def as_csv(rows: Sequence[Any], columns: list[str] | None = None) -> str:
-    def as_text(cell: Any) -> Any:
-        """A spreadsheet runs a cell that starts like a formula."""
-        return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+def _rounded(value: float | None) -> float | None:
+    return None if value is None else round(float(value), 4)
 
-    return pd.DataFrame(rows, columns=columns).map(as_text).to_csv(index=False, lineterminator="\n")
+
+def as_csv(rows: Sequence[Mapping[str, Any]], columns: Iterable[str] = ()) -> str:
+    """By default the columns are those of the first row. Cells that a row lacks are empty."""
+    writer = csv.DictWriter(text := io.StringIO(), list(columns or (rows[0] if rows else ())), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({column: _as_text(cell) for column, cell in row.items()} for row in rows)
+    return text.getvalue()
+
+
+def _as_text(cell: object) -> object:
+    """A spreadsheet runs a cell that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -35,6 +35,12 @@ class Findings:
     def recommended(self) -> Point | None:
         return pick(self.study, "recommended") if self.study.front else None
 
+    @property
+    def is_recommended_by_margin(self) -> bool:
+        """Under a limit, or without a cost among the objectives, the most accurate network is recommended."""
+        settings = self.study.settings
+        return len(settings.objectives) > 1 and not settings.limits.given
+
     @cached_property
     def verdicts(self) -> list[Verdict]:
         return judge_pins(self.study)

@@ -12,7 +12,7 @@ from nas.system.wording import counted
 
 
 class Observation(NamedTuple):
-    """Two networks' runs under equal conditions."""
+    """Two networks' runs under equal conditions, and on the seeds that they share if there are any."""
 
     runs: list[RunResult]
     pins_runs: list[RunResult]
@@ -58,7 +58,12 @@ def observations(study: Study, pin_key: str) -> Iterator[Observation]:
     for runs in runs_on_own_data(study):
         if pins_runs := [run for run in runs if run.key == pin_key]:
             for key in dict.fromkeys(run.key for run in runs if run.key not in pins):
-                yield Observation([run for run in runs if run.key == key], pins_runs)
+                yield _paired([run for run in runs if run.key == key], pins_runs)
+
+
+def _paired(*both: list[RunResult]) -> Observation:
+    shared = set.intersection(*({run.seed for run in runs} for runs in both))
+    return Observation(*([run for run in runs if run.seed in shared] or runs for runs in both))
 
 
 def _error(runs: list[RunResult]) -> float:

@@ -32,14 +32,22 @@ def write_report(
     with open_study(study, storage) as opened:
         snapshot = opened.read()
     report = make_report(snapshot, embed_images=embed_images)
-    try:
-        write_verdicts(snapshot)
-        write_trials(snapshot)
-    finally:  # A table that is open in a spreadsheet is no reason to go without the report.
-        path = _write_page(snapshot, report)
+    writes: list[Callable[[], object]] = [
+        partial(write_verdicts, snapshot),
+        partial(write_trials, snapshot),
+        partial(_write_page, snapshot, report),
+    ]
     if figures is not None:
-        _write_for_paper(report, Path(figures).expanduser())
-    return path
+        writes.append(partial(_write_for_paper, report, Path(figures).expanduser()))
+    failures = []
+    for write in writes:
+        try:
+            write()
+        except OSError as error:  # A table that is open in a spreadsheet is no reason to go without the rest.
+            failures.append(error)
+    if failures:
+        raise failures[0]
+    return snapshot.location.report
 
 
 def write_outputs(study: Study, progress: Progress = SILENT) -> Path | None:

@@ -1,3 +1,4 @@
+import json
 import re
 from collections import defaultdict
 from dataclasses import replace
@@ -13,13 +14,16 @@ from nas.reporting.exhibits import distinct, slugs
 from nas.reporting.figures.pareto import Cost, staircase
 from nas.reporting.findings import Findings
 from nas.reporting.output import write_outputs
+from nas.reporting.page_data import page_data
 from nas.reporting.panels.effects import find_effects
 from nas.reporting.panels.progress import hypervolume_progress
 from nas.reporting.panels.ranks import ranks_panel
 from nas.reporting.tables import difference_rows, error_rows
+from nas.storage.studies.settings import Limits
 from nas.workflows.searching.search import SearchResult
+from search_spaces.outside import Outside
 from search_spaces.widths import widen
-from tests.reporting.made_up import retrained, with_errors
+from tests.reporting.made_up import confirmed, retrained, with_errors
 
 
 def test_the_staircase_and_the_path(connectivity):
@@ -125,3 +129,55 @@ def test_a_few_timings_give_no_effect_on_latency_and_the_plot_says_what_it_lacks
     study = replace(connectivity, records=connectivity.records[:2])
     assert not any(effect.latency for effect in find_effects(study))
     assert make_report(study).views[0].plots.figures["Latency"].title.endswith("without the 28 not timed yet")
+
+
+def with_settings(study, **changes):
+    return replace(study, settings=study.settings.model_copy(update=changes))
+
+
+def with_outside_trial(study, number):
+    trial, outside = study.attempts[number], Outside(source="timm:x", key=study.attempts[number].candidate.key)
+    changed = replace(trial, candidate=trial.candidate.model_copy(update={"architecture": outside}), params={})
+    attempts = [changed if each is trial else each for each in study.attempts]
+    return with_settings(replace(study, attempts=attempts), pins=(outside,))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"pins": ()}, {"objectives": ("error",)}, {"objectives": ("error", "params")}, {"limits": Limits(params=1)}],
+    ids=str,
+)
+@pytest.mark.parametrize("is_timed", [False, True])
+def test_any_study_gives_a_page_that_a_browser_can_read(ladder, changes, is_timed):
+    records = [each for each in ladder.records if is_timed or each not in ladder.timings]
+    study = replace(with_errors(with_outside_trial(ladder, 0), {39: None}), records=records)
+    report = make_report(retrained(confirmed(with_settings(study, **changes), {0: 0.1, 5: 0.1}, 2), {5: 0.1}, 1))
+    assert len(json.loads(json.dumps(page_data(report), allow_nan=False))["networks"]) == 40
+    assert {"trials", "effects"} <= {each.name for each in report.exhibits()}
+
+
+def test_whole_numbers_stay_whole_beside_an_empty_cell(few):
+    write_outputs(study := with_outside_trial(few, 0))
+    links = pd.read_csv(study.location.table, dtype=str, keep_default_na=False).links
+    assert links[0] == "" and links[1:].str.isdecimal().all()
+
+
+def test_a_study_of_failures_says_so(few):
+    study = with_errors(few, dict.fromkeys(range(8)))
+    assert make_report(study).answer == "There is no front: every trial that has ended has failed."
+
+
+@pytest.mark.parametrize("seeds", [1, 2])
+def test_a_view_speaks_of_intervals_only_if_it_has_any(few, seeds):
+    view = make_report(confirmed(few, {0: 0.08, 5: 0.06}, seeds)).views[1]
+    texts = view.note, view.tables[0].title, view.plots.figures["Latency"].caption
+    assert ["95%" in text for text in texts] == [seeds > 1] * 3
+
+
+@pytest.mark.parametrize(
+    ("changes", "decides"), [({}, True), ({"objectives": ("error",)}, False), ({"limits": Limits(macs=1e12)}, False)]
+)
+def test_the_margin_is_shown_only_where_it_decides_the_recommendation(few, changes, decides):
+    report = make_report(with_settings(few, **changes))
+    caveats = next(panel.facts for panel in report.panels if "Margin" in panel.facts)
+    assert bool(report.views[0].plots.figures["MACs"].layout["shapes"]) == ("band" in caveats["Margin"]) == decides

@@ -11,7 +11,9 @@ from nas.reporting.panels.answer import find_answer
 from nas.reporting.panels.gains import gains_over_pins
 from nas.reporting.panels.verdicts import judge_pins
 from nas.sampling.rivals import pick
+from nas.storage.studies.records import ConfirmationRecord
 from nas.storage.studies.settings import Limits
+from nas.training.evaluation import Outcome
 from search_spaces.presets import resolve_architecture
 from search_spaces.space import load_space
 from tests.reporting.made_up import confirmed, retrained, with_errors
@@ -133,3 +135,22 @@ def test_the_recommended_network_stands_beside_each_pin_on_the_best_evidence(few
     assert gain(study)[3:] == (pytest.approx(-2, abs=0.5), "retrained for 16 epochs of fast, 5 seeds")
     about_others = {verdict.pin_key for verdict in judge_pins(study) if verdict.rival.key != chosen.key}
     assert set(Findings(study).gains) == about_others - {chosen.key}
+
+
+def test_runs_are_compared_on_the_seeds_that_they_share(few):
+    study = retrained(retrained(few, {1: 0.05}, 5, noise=0.02), {4: 0.03}, 1)
+    ((_, paired),) = Findings(study).retrained[0][1].differences
+    gain = next(each for each in gains_over_pins(study) if each.pin.trial.number == 1)
+    assert (gain.gap, gain.basis) == (pytest.approx(paired.mean), "retrained for 16 epochs of fast, 1 seed")
+
+
+def test_a_failed_confirmation_is_not_quoted_once_it_has_been_made_good(few):
+    failed = ConfirmationRecord(key=few.point(0).key, seed=0, outcome=Outcome(failure="out of memory"))
+    study = replace(few, records=[*few.records, failed])
+    assert "confirming failed (out of memory)" in judge_pins(study)[0].text
+    assert "known from one seed only" in judge_pins(confirmed(study, {0: 0.08}))[0].text
+
+
+def test_runs_that_cannot_tell_ask_for_more_seeds_of_the_same_retraining(few):
+    verdict = judge_pins(retrained(few, {0: 0.08, 5: 0.075}, 2))[0]
+    assert re.search(r"the same retraining with --seeds \d+ is likely to show a match", verdict.text)

@@ -1,5 +1,6 @@
 """Tables and reports that cannot be written."""
 
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -8,7 +9,7 @@ import pytest
 import nas
 from nas.workers import worker
 from tests.conftest import TINY, TINY_FLAGS
-from tests.studies import read
+from tests.studies import read, run_stubbed
 
 TABLE, REPORT = Path("studies/tiny-digits/trials.csv"), Path("reports/tiny-digits.html")
 
@@ -41,6 +42,15 @@ def test_an_open_table_ends_no_search_and_costs_no_report(cli, held_open, monkey
     held_open.clear()
     assert cli("search", *TINY_FLAGS, "--trials", 3)[0] == 0
     assert pd.read_csv(TABLE).state.tolist() == ["complete"] * 3
+
+
+def test_report_writes_all_that_it_can_before_it_fails(cli, held_open, monkeypatch):
+    run_stubbed(1, name="tiny-digits")
+    TABLE.unlink(missing_ok=True)
+    monkeypatch.setitem(sys.modules, "kaleido", None)
+    held_open.add("verdicts.csv")
+    assert cli("report", "--figures", "paper")[0] != 0
+    assert TABLE.exists() and REPORT.exists() and Path("paper/trials.tex").exists()
 
 
 def test_a_report_that_was_not_written_is_not_announced(cli):

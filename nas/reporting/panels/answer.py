@@ -68,4 +68,6 @@ def why_no_front(study: Study) -> str:
         return "There is no front yet: the trials are kept, but they have not been timed."
     if all(point.trial.state == "running" for point in study.points):
         return "There is no front yet: no trial has ended."
+    if all(point.error is None for point in study.points):
+        return "There is no front: every trial that has ended has failed."
     return "There is no front: no trial is both within the limits and better than guessing."

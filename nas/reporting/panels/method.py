@@ -39,15 +39,18 @@ def method_facts(study: Study) -> dict[str, str]:
 def caveats_panel(findings: Findings) -> Panel:
     study, settings = findings.study, findings.study.settings
     knee = f" Here that is {findings.names[pick(study, 'knee').key]}." if study.front else ""
+    by_margin = (
+        f" The {settings.cheapest} network within that of the most accurate is recommended: the green band in the "
+        "highest rung's plot."
+    )
     facts = {
         "Short runs": "Their errors favour shallow networks. The best of many is partly lucky, and a difference of a "
         "point is usually noise.",
         "Latency": "It holds for one setup, and the order can change on another device. `nas latency` adds an axis.",
         "Front": "The line in a plot is the front for that plot's two axes. Outlined points are on the study's front, "
         "in all its objectives. Hollow ones are over a limit, or no better than guessing.",
-        "Margin": f"Up to {settings.margin_label} more error counts as a match. Without a limit, the "
-        f"{settings.cheapest} network within that of the most accurate is recommended: the green band in the "
-        "highest rung's plot.",
+        "Margin": f"Up to {settings.margin_label} more error counts as a match."
+        + by_margin * findings.is_recommended_by_margin,
         "Knee": f"--pick knee retrains the network nearest to the best of every objective at once.{knee}",
         "Pin": "A network that you know, trained as the trials are, to compare them with.",
         "Rung": "One length of training. All trials train at the first rung, and the promising ones at longer ones.",

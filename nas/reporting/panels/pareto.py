@@ -23,7 +23,7 @@ from nas.storage.studies.snapshot import Study
 from nas.system.wording import counted
 
 _HEIGHT = 540
-_BARS = "Bars are 95% intervals of each mean"
+_BARS, _INTERVALS = ". Bars are 95% intervals of each mean", ", with 95% intervals"
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def _search_view(findings: Findings, rung: int, tab: Tab) -> View:
             mark = _mark(findings, point.key, MeanError(point.error))
             family = INTERPOLATION if mark.family == OTHER and point.key in path else mark.family
             marks.append(replace(mark, family=family, eligible=not study.exclusion(point), on_front=point in front))
-    decides = findings.recommended and findings.recommended.rung == rung and not settings.limits.given
+    decides = findings.is_recommended_by_margin and findings.recommended and findings.recommended.rung == rung
     band = (front[0].known_error, front[0].known_error + settings.margin) if decides else None
     note = (
         f"{counted(len(marks), 'network')}, each trained for {settings.ladder[rung].length} with one seed. Such errors "
@@ -96,18 +96,20 @@ def _confirmed_view(findings: Findings, rung: int, tab: Tab) -> View:
     points = [point for point in study.points_at(rung) if point.key in scores]
     means = {point.key: MeanError.of(list(scores[point.key].values())) for point in points}
     marks = [replace(_mark(findings, each.key, means[each.key]), eligible=not study.exclusion(each)) for each in points]
-    note = f"The same short training on fresh seeds, scored on images that had no part in the selection. {_BARS}."
+    has_bars = any(mean.margin for mean in means.values())
+    bars = _BARS * has_bars
+    note = f"The same short training on fresh seeds, scored on images that had no part in the selection{bars}."
     training = f"{findings.training(rung)}, on fresh seeds"
     rows = [
         {"network": findings.names[each.key]} | error_cells(means[each.key], len(scores[each.key])) | point_costs(each)
         for each in points
     ]
-    title = f"Errors on fresh seeds after {study.settings.ladder[rung].length}, with 95% intervals"
+    title = f"Errors on fresh seeds after {study.settings.ladder[rung].length}" + _INTERVALS * has_bars
     table = Table(
         f"{tab.id}-errors", title, findings.caption(training), without_empty_columns(rows), list(means), view=tab.id
     )
     plot = ParetoPlot(marks, f"Confirmed error after {tab.label}, %", findings.families.values())
-    plots = _plots(findings, tab, plot, _study_costs(study), f"{training}. {_BARS}")
+    plots = _plots(findings, tab, plot, _study_costs(study), training + bars)
     return View(tab, note, marks, plots, [table])
 
 
@@ -122,9 +124,9 @@ def _retrained_view(findings: Findings, group: list[Retrained], tab: Tab) -> Vie
         Cost("MACs", {each.first.key: each.first.macs for each in group}),
     ]
     has_bars = any(each.margin for each in group)
-    training = f"The {first.conditions}" + f". {_BARS}" * has_bars
+    training = f"The {first.conditions}" + _BARS * has_bars
     caption, latencies = findings.caption(f"The {first.conditions}", costs[0].setup), costs[0].values
-    title = f"Retrained {first.split} errors after {first.length}" + ", with 95% intervals" * has_bars
+    title = f"Retrained {first.split} errors after {first.length}" + _INTERVALS * has_bars
     tables = [Table(f"{tab.id}-errors", title, caption, error_rows(group, latencies), keys, view=tab.id)]
     if rows := difference_rows(group, latencies):
         compared = [each.first.key for each in group for _ in each.differences]

@@ -85,7 +85,7 @@ def _judge(study: Study, network: Network, pin: Point | None) -> Verdict:
         rival = nominate(study, pin, among) or rival
         evidence = _evidence(study, pin, rival)
     speed = study.cost_of(pin) / study.cost_of(rival)
-    kind, brief, full = _finding(evidence, rival, settings.margin) if evidence else _unconfirmed(study, pin, rival)
+    kind, brief, full = _finding(evidence, settings.margin) if evidence else _unconfirmed(study, pin, rival)
     headline = f"{study.settings.gain_of(rival.label, speed)}, {brief}."
     text = f"{rival.label} {settings.gain_label(speed)} {subject}, {full}."
     return Verdict(name, key, kind, headline, text, rival, speed, evidence)
@@ -134,7 +134,7 @@ def _evidence(study: Study, pin: Point, rival: Point) -> Evidence | None:
     return Evidence(difference, test, budget.epochs, budget.length) if difference and difference.seeds > 1 else None
 
 
-def _finding(evidence: Evidence, rival: Point, margin: float) -> _Finding:
+def _finding(evidence: Evidence, margin: float) -> _Finding:
     difference, basis = evidence.difference, f"({evidence.basis})"
     assert difference.low is not None and difference.high is not None
     if difference.high < 0:
@@ -147,8 +147,7 @@ def _finding(evidence: Evidence, rival: Point, margin: float) -> _Finding:
     if difference.low > 0:
         higher = f"at least {_points(difference.low, up=False)}"
         return _Finding("holds up", f"but {higher} worse", f"but its error is {higher} higher {basis}")
-    both_again = f"retrain --trial {rival.trial.number} --pins --epochs {evidence.epochs:g} --seeds"
-    flag = both_again if evidence.runs else "--confirm"
+    flag = "the same retraining with --seeds" if evidence.runs else "--confirm"
     if needed := difference.seeds_to_bound(margin, evidence.test):
         cure = f"{flag} {needed} is likely to show a match"
     elif difference.seeds < _FEWEST_FOR_A_MATCH:
@@ -161,8 +160,8 @@ def _finding(evidence: Evidence, rival: Point, margin: float) -> _Finding:
 
 
 def _unconfirmed(study: Study, pin: Point, rival: Point) -> _Finding:
-    failures = [r.outcome.failure for r in study.confirmations if r.outcome.failure and r.key in (rival.key, pin.key)]
-    if failures:
+    pair = (each for each in study.last_confirmations.values() if each.key in (rival.key, pin.key))
+    if failures := [each.outcome.failure for each in pair if each.outcome.failure and each.rung == pin.rung]:
         full = f"but confirming failed ({failures[-1]}): search again to retry"
         return _Finding("can't tell", "but confirming failed", full)
     seeds = max(_ADVISED_SEEDS, study.settings.confirm)
