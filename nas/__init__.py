@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from nas.workflows.searching.search import run_search
     from search_spaces.errors import InputError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "InputError",
     "Progress",

@@ -7,7 +7,7 @@ from typing import Annotated
 from nas.cli.app import run
 from nas.cli.display import showing_progress
 from nas.workflows.calls import Help, with_options_of
-from nas.workflows.check_options import CheckRequest
+from nas.workflows.options import CheckRequest
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from typing import Annotated
 from nas.cli.app import run
 from nas.cli.display import showing_progress
 from nas.workflows.calls import Help, with_options_of
-from nas.workflows.latency_options import StudyTimingRequest
+from nas.workflows.options import StudyTimingRequest
 from search_spaces.errors import InputError
 from search_spaces.shapes import CIFAR_SHAPE, Shape
 

@@ -48,14 +48,14 @@ def _resnet(layer: LayerKind, units: int, widths: Sequence[int]) -> Architecture
 
 
 def _compact_tiny() -> Architecture:
-    """Trial 28 of the study reference-compact."""
+    """Found by version 0.1.0's space compact."""
     widths = (24, 40, 120, 120)
     blocks = tuple(Block(sources=((0,), (1,)), growth=width, transition=width) for width in widths)
     return Architecture(layer="conv-bn-relu", stem=Stem(channels=40, kernel=4, stride=2), blocks=blocks, head="flatten")
 
 
 def _compact_accurate() -> Architecture:
-    """Trial 10 of the study reference-deep, twice as wide."""
+    """Found by version 0.1.0's space compact-deep, and then made twice as wide."""
     shapes = ((1, 40, 56), (2, 80, 144), (2, 112, 248), (2, 176, None))
     blocks = tuple(
         Block(sources=wire(FAMILIES["densenet"], layers), growth=growth, transition=transition)

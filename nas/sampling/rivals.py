@@ -40,8 +40,9 @@ def recommend(study: Study) -> Recommendation | None:
     if settings.limits.given:
         among = ", of those that the search trained longest" * bool(settings.higher_rungs)
         return Recommendation(best, f"it is the most accurate network within {settings.limits.label}{among}")
-    if settings.at_macs and settings.objectives == ("error",):
-        return Recommendation(best, f"it had the search's lowest error at {short_count(settings.at_macs)} MACs")
+    if settings.objectives == ("error",):
+        cost = f" at {short_count(settings.at_macs)} MACs" if settings.at_macs else ""
+        return Recommendation(best, f"it had the search's lowest error{cost}")
     near = [point for point in front if point.known_error <= best.known_error + settings.margin]
     chosen, within = min(near, key=study.cost_of), f"within {settings.margin_label}"
     if chosen is best:

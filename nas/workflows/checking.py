@@ -8,7 +8,7 @@ from nas.data.loading import load_data
 from nas.data.summary import DataSummary, SplitSummary
 from nas.system.files import safe_name, write_whole
 from nas.workflows.calls import with_options_of
-from nas.workflows.check_options import CheckRequest
+from nas.workflows.options import CheckRequest
 from search_spaces.errors import InputError
 
 

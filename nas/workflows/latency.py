@@ -15,7 +15,7 @@ from nas.timing.timer import Timer
 from nas.workers.timings import complete_timings, replace_timings
 from nas.workflows import options
 from nas.workflows.calls import with_options_of
-from nas.workflows.latency_options import ArchitecturesTimingRequest, StudyTimingRequest, TimingRequest
+from nas.workflows.options import ArchitecturesTimingRequest, StudyTimingRequest, TimingRequest
 from search_spaces.errors import InputError
 from search_spaces.outside import Outside
 from search_spaces.presets import distinct_by_name

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from nas.system.progress import SILENT, Progress
 from nas.workflows.calls import Help
+from search_spaces.shapes import CIFAR_SHAPE
 from search_spaces.wiring import WiringRule
 
 if TYPE_CHECKING:
@@ -110,8 +111,7 @@ class SearchRequest(TrainingRequest):
     space: Annotated[
         str | Path | None,
         Help(
-            f"{DEFAULT_SPACE} (the default), connectivity-53, connectivity-fixed, wiring, compact, compact-deep, "
-            "or a file.",
+            f"{DEFAULT_SPACE} (the default), connectivity-53, connectivity-fixed, wiring, compact, or a file.",
             metavar="NAME|FILE",
         ),
     ] = None
@@ -196,3 +196,51 @@ class ExportRequest:
     latency_threads: Annotated[int | None, Help("For --int8. By default the run's.", _MACHINE, "N")] = None
     latency_batch: Annotated[int | None, Help("For --int8. By default the run's.", _MACHINE)] = None
     progress: Progress = field(default=SILENT, repr=False)
+
+
+@dataclass(frozen=True)
+class CheckRequest:
+    dataset: Dataset = None
+    _: KW_ONLY
+    data_dir: DataDir = None
+    image_size: ImageSize = None
+    channels: Channels = None
+    labels: Labels = None
+    groups: Groups = None
+    progress: Progress = field(default=SILENT, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TimingRequest:
+    """The latency setup, whatever is timed in it."""
+
+    runtime: Runtime = None
+    latency_device: TimingDevice = None
+    latency_threads: LatencyThreads = None
+    latency_batch: LatencyBatch = None
+    progress: Progress = field(default=SILENT, repr=False)
+
+
+@dataclass(frozen=True)
+class StudyTimingRequest(TimingRequest):
+    study: StudyName = None
+    _: KW_ONLY
+    again: Again = False
+    archs: Annotated[
+        Architectures,
+        Help(
+            f"{ARCH_HELP}, in place of a study. With --study, your own models in it.",
+            metavar="ARCH",
+            flag="--arch",
+        ),
+    ] = ()
+    storage: Storage = None
+
+
+@dataclass(frozen=True)
+class ArchitecturesTimingRequest(TimingRequest):
+    archs: Architectures
+    num_classes: int = 10
+    image_size: str | int | tuple[int, int] = CIFAR_SHAPE.height
+    _: KW_ONLY
+    channels: int = CIFAR_SHAPE.channels

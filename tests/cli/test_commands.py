@@ -91,7 +91,7 @@ def test_a_stored_study_supplies_options_only_when_it_is_named(cli):
 @pytest.mark.parametrize(
     ("change", "named"),
     [
-        ({"space": "compact-deep"}, "space: tiny in the study, compact-deep now"),
+        ({"space": "compact"}, "space: tiny in the study, compact now"),
         ({"image_size": 24}, "data: .*16×16.* 24×24"),
         ({"epochs": 1}, "budget"),
         ({"objectives": "error,macs"}, "objectives"),

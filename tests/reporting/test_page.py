@@ -18,7 +18,6 @@ from nas.reporting.contents import make_report
 from nas.reporting.output import write_outputs
 from nas.reporting.page import render
 from nas.sampling.rivals import pick
-from nas.storage.runs.result import RunResult
 from search_spaces.architecture import Architecture, Block
 from search_spaces.presets import resolve_architecture
 from search_spaces.space import load_space
@@ -89,16 +88,14 @@ def saved(page, figure):
     )
 
 
-@pytest.mark.parametrize("name", ["reference-connectivity", "reference-compact", "reference-deep"])
-def test_a_report_in_the_checkout_opens_with_its_command_and_its_test_runs(open_page, name):
+@pytest.mark.parametrize("name", ["reference-connectivity", "reference-compact"])
+def test_a_report_in_the_checkout_opens_with_its_command_and_its_verdicts(open_page, name):
     page = open_page((ROOT / "reports" / f"{name}.html").read_text())
     expect(page.locator("#answer .command code")).to_have_text(
         re.compile(rf"python -m nas.retrain --study {name} --trial \d+")
     )
-    show_view(page, "Retrained: test")
-    runs = pd.DataFrame(dict(RunResult.read(path)) for path in ROOT.glob(f"studies/{name}/results/*/result.json"))
-    shown = page.locator("[data-name$=errors] td[data-column='error %']").all_text_contents()
-    assert sorted(shown) == sorted(f"{error:.2f}" for error in runs.groupby("key").test_error.mean())
+    verdicts = pd.read_csv(ROOT / "studies" / name / "verdicts.csv").verdict
+    assert page.locator("#verdicts .badge").all_text_contents() == verdicts.tolist()
 
 
 def test_the_first_screen_has_the_answer_the_verdicts_and_the_plot_under_the_same_names(ladder, open_page):

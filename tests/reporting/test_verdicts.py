@@ -85,14 +85,21 @@ def test_seeds_without_a_mistake_do_not_prove_a_tie(few):
     ("changes", "trial", "reason"),
     [
         ({}, 4, "the most accurate network, and no faster one is within 1 point"),
+        ({"objectives": ("error",)}, 4, "the search's lowest error"),
         ({"margin": 2.5}, 5, "the fastest network within 2.5 points of the most accurate"),
         ({"margin": 9, "limits": Limits(macs=4e8)}, 5, "the most accurate network within --max-macs 400,000,000"),
     ],
 )
 def test_the_recommendation_and_its_reason(few, changes, trial, reason):
     answer = find_answer(replace(few, settings=few.settings.model_copy(update=changes)))
-    assert answer.text.startswith(f"Take trial {trial}: it is {reason}")
+    assert re.match(f"Take trial {trial}: it (is|had) {reason}", answer.text)
     assert answer.command.endswith(f"--trial {trial}")
+
+
+def test_a_loss_is_not_worded_as_a_gain(few):
+    settings = few.settings.model_copy(update={"objectives": ("error", "params")})
+    assert settings.gain_label(4) == "has 4 times fewer parameters than"
+    assert settings.gain_label(0.25) == "has 4 times as many parameters as"
 
 
 def test_a_useless_network_does_not_drag_the_knee_and_is_not_the_fastest(few):

@@ -11,18 +11,15 @@ import pytest
 
 from nas.reporting.contents import make_report
 from nas.storage.runs.result import RunResult
+from nas.storage.studies.location import SHIPPED
 from nas.training.recipes import named_recipe
 from search_spaces.architecture import Architecture
-from search_spaces.presets import PRESET_TRAININGS, resolve_architecture
-from search_spaces.widths import widen
+from search_spaces.presets import PRESET_TRAININGS, PRESETS, resolve_architecture
 from tests.conftest import FIXTURES, ROOT, require_program
 from tests.studies import read
 
-TRIALS = {"reference-connectivity": 50, "reference-compact": 60, "reference-deep": 12}
-TRIALS |= {"reference-seed0": 50, "reference-seed1": 50}
 
-
-@pytest.fixture(params=TRIALS)
+@pytest.fixture(params=SHIPPED)
 def name(request):
     shutil.copytree(ROOT / "studies" / request.param, Path("studies", request.param))
     return request.param
@@ -37,7 +34,7 @@ def test_the_table_is_what_the_storage_gives(cli, name):
     table = Path("studies", f"{name}@local", "trials.csv")
     shipped = pd.read_csv(ROOT / "studies" / name / "trials.csv")
     pd.testing.assert_frame_equal(pd.read_csv(table)[shipped.columns], shipped)
-    assert table.read_text().count(",complete,") == TRIALS[name]
+    assert table.read_text().count(",complete,") == read(name).settings.trials
 
 
 def test_a_study_holds_no_path(name):
@@ -63,47 +60,38 @@ def test_no_command_leaves_git_anything_to_report(cli):
         return subprocess.run([require_program("git"), *arguments], check=True, capture_output=True, text=True).stdout
 
     shutil.copy(ROOT / ".gitignore", ".gitignore")
-    shutil.copytree(FIXTURES / "format-1" / "study", "studies/reference-deep")  # One that is quick to go on with.
-    shutil.copy(ROOT / "studies/reference-deep/READ-ONLY", "studies/reference-deep")
+    shutil.copytree(FIXTURES / "format-1" / "study", "studies/reference-compact")  # One that is quick to go on with.
+    shutil.copy(ROOT / "studies/reference-compact/READ-ONLY", "studies/reference-compact")
     Path("reports").mkdir()
-    Path("reports/reference-deep.html").write_text("as shipped")
+    Path("reports/reference-compact.html").write_text("as shipped")
     git("init")
     git("add", "studies", "reports")
     assert len(git("ls-files").split()) == 4
     for line in ("report", "search --trials 5 --confirm 0", "latency --latency-batch 1", "retrain --epochs 0.1"):
-        assert cli(*line.split(), "--study", "reference-deep")[0] == 0
+        assert cli(*line.split(), "--study", "reference-compact")[0] == 0
     assert git("ls-files", "--modified", "--others", "--exclude-standard", "studies", "reports") == ""
-    study = read("reference-deep")
+    study = read("reference-compact")
     assert (len(study.trials), len(study.runs)) == (5, 3)  # It came with 4 and 2.
-    assert "Choose from reference-deep." in cli("report")[1]
+    assert "Choose from reference-compact." in cli("report")[1]
 
 
-@pytest.mark.parametrize("name", ["reference-seed0", "reference-seed1"], indirect=True)
 def test_the_verdicts_are_what_the_storage_gives(cli, name):
     assert cli("report", "--study", name)[0] == 0
     written, shipped = (Path("studies", folder, "verdicts.csv") for folder in (f"{name}@local", name))
     pd.testing.assert_frame_equal(pd.read_csv(written), pd.read_csv(shipped))
 
 
-@pytest.mark.parametrize("name", ["reference-deep"], indirect=True)
+@pytest.mark.parametrize("name", ["reference-compact"], indirect=True)
 def test_under_another_name_an_example_is_an_ordinary_study(cli, name):
     Path("studies", name).rename("studies/mine")
     assert cli("report") == (0, "Report: reports/mine.html\n")
     assert read().location.database == Path("studies/mine/study.db")
 
 
-@pytest.mark.parametrize(
-    ("name", "preset", "trial", "factor"),
-    [("reference-compact", "compact-tiny", 28, 1), ("reference-deep", "compact-accurate", 10, 2)],
-    indirect=["name"],
-)
-def test_a_preset_is_the_trial_that_it_is_said_to_be(name, preset, trial, factor):
-    assert widen(read(name).point(trial).architecture, factor).key == resolve_architecture(preset).key
-
-
-@pytest.mark.parametrize("folder", sorted(ROOT.glob("studies/reference-*/results/*/")), ids=lambda path: path.name)
+@pytest.mark.parametrize("folder", sorted(ROOT.glob("docs/runs/*/")), ids=lambda path: path.name)
 def test_a_kept_result_is_what_retrain_would_do_today(folder):
     result = RunResult.read(folder / "result.json")
     assert result.key == Architecture.read(folder / "architecture.json").key
+    assert result.name not in PRESETS or result.key == resolve_architecture(result.name).key
     recipe, epochs = PRESET_TRAININGS.get(result.name, ("fast", 3))
     assert result.recipe == named_recipe(recipe, result.data, result.data.images, epochs)

@@ -23,10 +23,10 @@ SamplerName = Literal["front", "tpe", "nsga2", "gp", "random"]
 
 MAX_TRIALS = 100_000
 MAX_RUNGS = 8
-_COST_WORDS: dict[Objective, tuple[str, str]] = {
-    "latency": ("faster", "is {} times as fast as"),
-    "macs": ("cheaper", "needs {} times fewer MACs than"),
-    "params": ("smaller", "has {} times fewer parameters than"),
+_COST_WORDS: dict[Objective, tuple[str, str, str]] = {
+    "latency": ("faster", "is {} times as fast as", "takes {} times as long as"),
+    "macs": ("cheaper", "needs {} times fewer MACs than", "needs {} times as many MACs as"),
+    "params": ("smaller", "has {} times fewer parameters than", "has {} times as many parameters as"),
 }
 
 
@@ -138,11 +138,13 @@ class StudySettings(StudyDocument):
         return counted(self.margin, "point")
 
     def gain_label(self, factor: float) -> str:
-        """To be followed by the name of the dearer network."""
-        return _COST_WORDS[self.main_cost][1].format(f"{factor:.3g}" if factor < 100 else f"{factor:,.0f}")
+        """To be followed by the name of the network that costs `factor` times as much."""
+        _, gain, loss = _COST_WORDS[self.main_cost]
+        words, times = (gain, factor) if factor >= 1 else (loss, 1 / factor)
+        return words.format(f"{times:.3g}" if times < 100 else f"{times:,.0f}")
 
     def gain_of(self, name: str, factor: float) -> str:
-        """For where the dearer network goes without saying."""
+        """For where the other network goes without saying."""
         return f"{name} {self.gain_label(factor).rpartition(' ')[0]}"
 
     def model(self, architecture: Network) -> Model:
