@@ -1,6 +1,7 @@
-"""Studies and images for `commands` to work on, in the working directory. Those that are whole are kept."""
+"""Studies and images for `commands` to work on, named like trials-12 and photos-1000. Whole ones are kept."""
 
 import shutil
+import sys
 from contextlib import closing
 from pathlib import Path
 from random import Random
@@ -8,19 +9,21 @@ from random import Random
 import numpy as np
 from PIL import Image
 
-from benchmarks.commands import IMAGES, TRIALS
-from benchmarks.stubs import StubRunner, StubTimer, stub_settings
+from benchmarks.stubs import StubRunner, StubTimer, stub_ladder, stub_settings
 from nas.reporting.csv_files import write_trials
 from nas.sampling.proposals import Proposer
 from nas.storage.studies.location import Location
-from nas.storage.studies.records import TimingRecord, Trial
+from nas.storage.studies.records import PromotionRecord, TimingRecord, Trial
 from nas.storage.studies.store import StudyStore
 from search_spaces.space import load_space
 
 
 def make_study(trials: int) -> None:
-    """Random networks of `compact`, with made-up results."""
-    location, settings = Location(f"trials-{trials}"), stub_settings(load_space("compact"), trials=trials)
+    """Random networks of `compact`, with made-up results. A third climb to a second rung, and a fifth to a third."""
+    location, settings = (
+        Location(f"trials-{trials}"),
+        stub_settings(load_space("compact"), trials=trials, **stub_ladder(1, 4, 16)),
+    )
     if location.table.exists():
         return
     shutil.rmtree(location.folder, ignore_errors=True)
@@ -39,6 +42,10 @@ def make_study(trials: int) -> None:
             storage.begin_trial(Trial(number, "running", candidate, params=params), proposer.candidates.distributions)
             storage.end_trial(number, "complete", outcome, [0, 0, 0])
             storage.append(TimingRecord(key=candidate.key, setup=settings.setup, timing=timing))
+        for rung, count in ((1, trials // 3), (2, trials // 5)):
+            for point in sorted(storage.read().points_at(rung - 1), key=lambda point: point.known_error)[:count]:
+                outcome = StubRunner().outcome(settings.model(point.architecture), rung)
+                storage.append(PromotionRecord(key=point.key, rung=rung, outcome=outcome))
         write_trials(storage.read())
 
 
@@ -52,7 +59,5 @@ def make_photos(count: int) -> None:
 
 
 if __name__ == "__main__":
-    for count in IMAGES:
-        make_photos(count)
-    for count in TRIALS:
-        make_study(count)
+    for kind, count in (name.split("-") for name in sys.argv[1:]):
+        (make_photos if kind == "photos" else make_study)(int(count))

@@ -1,9 +1,13 @@
 """The manual's examples, in the order that a reader meets them, at a tiny budget."""
 
+import io
+import os
 import re
 import shlex
+from contextlib import redirect_stdout
 from pathlib import Path
 
+import pyarrow.parquet
 import pytest
 from PIL import Image
 
@@ -11,7 +15,7 @@ import nas
 from search_spaces import presets
 from search_spaces.presets import PRESETS, resolve_architecture
 from search_spaces.space import BUILT_IN_SPACES
-from tests.conftest import FIXTURES, ROOT
+from tests.conftest import FIXTURES, ROOT, require_program
 from tests.image_sets import noise, write_folders
 
 DOCS = ROOT / "docs"
@@ -76,6 +80,50 @@ def test_the_python_examples_run(example, monkeypatch):
     monkeypatch.setattr(nas, "run_search", lambda **options: search(**options | small), raising=False)
     exec(example.replace('pick="fastest"', 'pick="fastest", epochs=0.1'), {})
     assert len(list(Path("reports").glob("*.html"))) == 1
+
+
+def follow(page, cli, small):
+    """Runs a tutorial's blocks in turn. Each shown output must end in a line that begins as one that is printed."""
+    output = ""
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", (DOCS / page).read_text(), re.DOTALL):
+        if language == "toml":
+            Path(block.partition("\n")[0].removeprefix("# ")).write_text(block)
+        elif language == "python":
+            with redirect_stdout(io.StringIO()) as printed:
+                exec(small(block), {})
+            output = printed.getvalue()
+        elif language == "sh":
+            status, output = cli(*shlex.split(small(block.replace("\\\n", "")).removeprefix("python -m nas.")))
+            assert status == 0, f"{block}\n{output}"
+        elif language == "text":
+            assert block.splitlines()[-1].split()[0] in [
+                line.split()[0] for line in output.splitlines() if line.strip()
+            ]
+
+
+def replacing(changes):
+    return lambda text: re.sub("|".join(map(re.escape, changes)), lambda found: changes[found[0]], text)
+
+
+@pytest.fixture
+def cached_cifar10(real_data):
+    """A few of its images, where a download would have put them."""
+    (folder := Path(os.environ["NAS_CACHE"], "cifar10")).mkdir(parents=True)
+    for split in ("train", "test"):
+        table = pyarrow.parquet.read_table(min((real_data / "cifar10").glob(f"{split}*.parquet")))
+        pyarrow.parquet.write_table(table.slice(0, 1500), folder / f"{split}.parquet")
+
+
+def test_the_tutorial_from_photos_to_an_int8_file(cli, cached_cifar10):
+    small = {"--trials 15": "--trials 3", "--epochs 3": "--epochs 2", "--epochs 20": "--epochs 1", "0.15": "15"}
+    follow("tutorial-photos.md", cli, replacing(small))
+    assert Path("model/model-int8.onnx").exists()
+
+
+def test_the_tutorial_from_a_rule_to_a_verdict_and_a_figure(cli, cached_cifar10):
+    require_program("chromium")
+    follow("tutorial-rule.md", cli, replacing({"trials=8": "trials=3", "=0.25": "=0.6", "--confirm 5": "--confirm 2"}))
+    assert Path("paper/confirmed-latency.pdf").exists()
 
 
 def test_links_between_pages_lead_somewhere():

@@ -12,8 +12,8 @@ from nas.sampling.regression import Array
 from nas.sampling.rivals import cheaper_than
 from nas.stats.fronts import hypervolume, is_front
 from nas.storage.studies.points import Point, matrix, useful
+from nas.storage.studies.records import Candidate
 from nas.storage.studies.snapshot import Study
-from search_spaces.costs import Costs
 
 _SHARE_POWER = -0.7
 """Of the ratio of two rungs' lengths: three in eight climb to a rung that is four times as long."""
@@ -27,7 +27,7 @@ _WEIGHT_OF_DOUBT = 0.3
 """Beside what a network adds as measured. With more, near copies of those that have climbed take the places."""
 _ERROR_MARGIN, _COST_MARGIN = 1.05, 1.5
 _FIRST_CLIMBERS = 6
-MAX_PIN_SIZE = 4
+MAX_PIN_SIZE, _MAX_OUTSIDE_SIZE = 4, 16
 _FOREGONE_SHARE, _FOREGONE_POINTS = 0.75, 3
 
 
@@ -96,14 +96,20 @@ def _adding_most(waiting: Array, climbed: Array, reference: Array) -> int | None
     return max(open_rows, key=gain, default=None)
 
 
-def is_too_large_to_climb(study: Study, costs: Costs, rung: int) -> bool:
+def is_too_large_to_climb(study: Study, pin: Candidate, rung: int) -> bool:
     others = [point.trial.candidate.costs.macs for point in study.points_at(rung) if not point.pinned]
-    return bool(others) and costs.macs > MAX_PIN_SIZE * median(others)
+    most = MAX_PIN_SIZE if pin.architecture.blocks else _MAX_OUTSIDE_SIZE
+    return bool(others) and pin.costs.macs > most * median(others)
 
 
 def _pin_climbs(study: Study, pin: Point) -> bool:
-    """Unless it is far larger than what the search is about, or a cheaper network is already far ahead."""
-    if not pin.pinned or pin.error is None or is_too_large_to_climb(study, pin.trial.candidate.costs, pin.rung + 1):
+    """Unless it is far larger than what the search is about, or a cheaper network is already far ahead.
+
+    A model from outside keeps its own initial weights and so starts slowly. A short training would be unfair to it.
+    """
+    if not pin.pinned or pin.error is None or is_too_large_to_climb(study, pin.trial.candidate, pin.rung + 1):
         return False
+    if not pin.architecture.blocks:
+        return True
     far_ahead = min(_FOREGONE_SHARE * pin.error, pin.error - _FOREGONE_POINTS)
     return not any(rival.error is not None and rival.error < far_ahead for rival in cheaper_than(study, pin))

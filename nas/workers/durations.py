@@ -7,8 +7,8 @@ from statistics import mean
 from nas.sampling.features import rough_work
 from nas.sampling.promotion import is_too_large_to_climb, promoted_share
 from nas.storage.studies.points import Point
+from nas.storage.studies.records import Candidate
 from nas.storage.studies.snapshot import Study
-from search_spaces.costs import Costs
 
 _OVERHEAD = 0.25
 """Scoring and timing take about a quarter as long as a training at the first rung."""
@@ -34,19 +34,19 @@ def promotion_seconds(study: Study) -> float:
     return seconds
 
 
-def confirmation_seconds(study: Study, repeated: Iterable[Point], untrained_pins: Iterable[Costs]) -> float:
+def confirmation_seconds(study: Study, repeated: Iterable[Point], untrained_pins: Iterable[Candidate]) -> float:
     """Of these confirmations, and of all the trainings of the pins that come last."""
-    seconds = sum(job_seconds(study, point, _last_rung(study, point.trial.candidate.costs)) for point in repeated)
+    seconds = sum(job_seconds(study, point, _last_rung(study, point.trial.candidate)) for point in repeated)
     rates = [job_seconds(study, p, 0) / math.exp(rough_work(p.trial.candidate.costs)) for p in _recent(study)]
-    for costs in untrained_pins:
-        once = mean(rates or [0]) * math.exp(rough_work(costs)) * _longer(study, 0, _last_rung(study, costs))
+    for pin in untrained_pins:
+        once = mean(rates or [0]) * math.exp(rough_work(pin.costs)) * _longer(study, 0, _last_rung(study, pin))
         seconds += once * (1 + study.settings.confirm)
     return seconds
 
 
-def _last_rung(study: Study, costs: Costs) -> int:
+def _last_rung(study: Study, candidate: Candidate) -> int:
     rungs = range(1, len(study.settings.ladder))
-    return 0 if any(is_too_large_to_climb(study, costs, rung) for rung in rungs) else len(rungs)
+    return 0 if any(is_too_large_to_climb(study, candidate, rung) for rung in rungs) else len(rungs)
 
 
 def _longer(study: Study, rung: int, later: int) -> float:

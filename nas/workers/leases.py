@@ -32,6 +32,8 @@ class LeaseTable(BaseModel):
     leases: dict[str, Lease] = {}
     deaths: dict[str, int] = {}
     """How often each job's worker has died without a word."""
+    closing: float | None = None
+    """The start of the command whose time for trials is up. Its workers all stop beginning them, or some would idle."""
 
     @property
     def busy(self) -> set[str]:

@@ -151,6 +151,8 @@ class Schedule:
         if self._expected and running >= _SHARE_AT_ONCE * self._invocation.trials:
             return None
         if not (self.ended_early or sampled) and study.trials and self._is_time_to_close(study, len(table.leases)):
+            table.closing = self._invocation.started
+        if table.closing == self._invocation.started:
             self.ended_early = "The time is up."
         if self.ended_early and (self._seconds_left <= 0 or not (trial or self._proposer.late_pins(study))):
             return None
@@ -230,7 +232,7 @@ class Schedule:
         if self._invocation.seconds == math.inf:
             return False
         repeated = (job.point for job in self._confirmations_due(study))
-        late = (pin.candidate.costs for pin in self._proposer.late_pins(study))
+        late = (pin.candidate for pin in self._proposer.late_pins(study))
         confirming = confirmation_seconds(study, repeated, late) / workers
         kept = promotion_seconds(study) / workers + min(confirming, (1 - _SHARE_FOR_TRIALS) * self._invocation.seconds)
         return self._seconds_left < trial_seconds(study) + kept

@@ -8,11 +8,12 @@ import pytest
 
 import nas
 from benchmarks.stubs import StubRunner, stub_ladder, stub_score
+from nas.models.model import resolve_network
 from nas.sampling.rivals import to_confirm
 from nas.storage.studies.settings import Limits
 from nas.system.errors import TrainingError
 from nas.training.evaluation import Outcome
-from nas.workers.schedule import Invocation
+from nas.workers.schedule import Invocation, Schedule
 from tests.conftest import FIXTURES, TINY
 from tests.studies import keys, read, run_stubbed
 
@@ -167,3 +168,18 @@ def test_a_search_that_is_cut_short_confirms_its_highest_rung_first(monkeypatch)
     rungs = [record.rung for record in study.confirmations]
     assert rungs[:5] == [2, 2, 2, 2, 0]
     assert len(rungs) < 4 * len(to_confirm(study))
+
+
+def test_a_model_from_outside_climbs_however_far_behind_it_starts():
+    runner = Logging(lambda name, *_: name.startswith("torchvision") and Outcome(score=stub_score(85)))
+    pin = resolve_network("torchvision:mobilenet_v3_small")
+    study, _ = run_stubbed(8, pins=(pin,), runner=runner, limits=Limits(macs=5e6), **LADDER)
+    assert [point.rung for point in study.points if point.pinned] == [2]
+
+
+def test_once_one_worker_finds_the_time_for_trials_up_no_other_begins_one(monkeypatch):
+    invocation, answers = Invocation(99, seconds=1e6), iter([False, False, True])
+    monkeypatch.setattr(Schedule, "_is_time_to_close", lambda *_: next(answers, False))
+    for _ in ("first worker", "second worker"):
+        study, reason = run_stubbed(99, pins=(), invocation=invocation)
+        assert (len(study.trials), reason) == (3, "The time is up.")
