@@ -89,9 +89,9 @@ class Space(Document):
         if not (name := member.get("name")) or not isinstance(name, str) or name in PRESETS:
             raise ValueError("pins: a table needs a name, and not a preset's.")
         for key in member.keys() - {"name"}:
-            if key not in self.variables:
+            if not (meant := [own for own in self.variables if key in (own, _unqualified(own))]):
                 raise ValueError(f"pins: {name}: '{key}' is not a setting that varies. {suggest(key, self.variables)}")
-            if not allows(self.variables[key], member[key]):
+            if not all(allows(self.variables[own], member[key]) for own in meant):
                 raise ValueError(f"pins: {name}: {key} cannot be {member[key]!r} in this space.")
 
     @property
@@ -159,7 +159,10 @@ class Space(Document):
         self, image: Shape = CIFAR_SHAPE, num_classes: int = 10
     ) -> Iterator[tuple[Architecture, Params]]:
         for member in self._members:
-            params = {name: member.get(name, usual_value(variable)) for name, variable in self.variables.items()}
+            params = {
+                name: member.get(name, member.get(_unqualified(name), usual_value(variable)))
+                for name, variable in self.variables.items()
+            }
             fields = self.build(params, image, num_classes).model_dump() | {"name": member["name"]}
             yield Architecture.parse(fields, f"A pin of the space {self.name}"), params
 
@@ -169,7 +172,7 @@ class Space(Document):
             wanted = dataclasses.asdict(rule) | {"wiring": "rule"}
             params: Params = {}
             for name, variable in self.variables.items():
-                key = name.rpartition(".")[2]
+                key = _unqualified(name)
                 value = wanted.get(key)
                 if value is None or not allows(variable, value):
                     value = usual_value(variable, 1 if key == "gap" else 0.5)
@@ -202,6 +205,11 @@ class Space(Document):
         unset = ("", BLOCK_SETTINGS[key][1])
         tables = map(self._block_table, range(1, self._most_blocks + 1))
         return {value for table in tables for value in values_of(table.get(key, unset)[1])}
+
+
+def _unqualified(variable: str) -> str:
+    """Without the block, as in block2.wiring."""
+    return variable.rpartition(".")[2]
 
 
 def load_space(space: str | Path, rules: Mapping[str, WiringRule] | None = None) -> Space:

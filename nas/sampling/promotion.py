@@ -98,8 +98,11 @@ def _adding_most(waiting: Array, climbed: Array, reference: Array) -> int | None
 
 def is_too_large_to_climb(study: Study, pin: Candidate, rung: int) -> bool:
     others = [point.trial.candidate.costs.macs for point in study.points_at(rung) if not point.pinned]
-    most = MAX_PIN_SIZE if pin.architecture.blocks else _MAX_OUTSIDE_SIZE
-    return bool(others) and pin.costs.macs > most * median(others)
+    return bool(others) and dwarfs(pin, median(others))
+
+
+def dwarfs(pin: Candidate, typical_macs: float) -> bool:
+    return pin.costs.macs > (MAX_PIN_SIZE if pin.architecture.blocks else _MAX_OUTSIDE_SIZE) * typical_macs
 
 
 def _pin_climbs(study: Study, pin: Point) -> bool:

@@ -1,3 +1,4 @@
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -89,3 +90,11 @@ def test_a_transition_too_wide_to_be_read_back_is_not_built(tmp_path):
     assert space.build({"growth": 2048}).blocks[0].transition == 8192
     with pytest.raises(InputError, match="transition"):
         space.build({"growth": 2049})
+
+
+def test_a_pinned_members_setting_holds_for_every_block_unless_it_names_one():
+    Path("space.toml").write_text(
+        'pins = [{ name = "mine", layers = 5, "block2.layers" = 2 }]\n[each_block]\nlayers = { low = 1, high = 6 }'
+    )
+    ((member, _),) = load_space("space.toml").pinned_members()
+    assert [block.layers for block in member.blocks] == [5, 2, 5]

@@ -4,12 +4,16 @@ import math
 from itertools import accumulate
 from operator import mul
 from random import Random
+from statistics import mean
 
 import torch
 
-from nas.sampling.promotion import MAX_PIN_SIZE, promoted_share
+from nas.sampling.features import rough_work
+from nas.sampling.promotion import dwarfs, promoted_share
 from nas.sampling.proposals import Proposer
 from nas.sampling.rivals import RANKED_TRIALS
+from nas.storage.studies.points import objective_values
+from nas.storage.studies.records import Candidate
 from nas.storage.studies.snapshot import Study
 from nas.system.devices import describe_device, using_threads
 from nas.system.progress import Progress
@@ -17,7 +21,6 @@ from nas.system.wording import duration, short_count
 from nas.training.runner import Runner
 from nas.workers.schedule import Invocation
 from nas.workers.trial_data import TrialData
-from search_spaces.outside import Network
 
 
 def announce(
@@ -37,33 +40,50 @@ def announce(
         )
         return
     trials = max(0, invocation.trials - finished)
-    pins = max(0, min(len(settings.pins), invocation.trials) - finished)
     compared = len(settings.pins) + (RANKED_TRIALS if settings.at_macs else len(settings.pins) + 1)
     confirming = settings.confirm * min(invocation.trials, compared)
     confirming = confirming if trials else max(0, confirming - len(study.confirmations))
-    seconds = 0.0
-
-    def estimate(architecture: Network) -> float:
-        return runner.estimate_seconds(data.evaluation(architecture, 0, "select"))
-
-    if trials or confirming:
-        random = Random(0)
-        drawn = filter(None, (proposer.candidates.proposal(settings.space.draw(random)) for _ in range(25)))
-        by_macs = sorted((proposal.candidate for proposal in drawn), key=lambda candidate: candidate.costs.macs)
-        # Twice the threads are far from twice the speed, so this is timed on one worker's share of them.
-        with using_threads(max(1, torch.get_num_threads() // invocation.workers)):
-            pin = estimate(settings.pins[len(settings.pins) // 2]) if settings.pins else 0
-            typical = estimate(by_macs[len(by_macs) // 2].architecture) if by_macs else pin
-        longer = [budget.work / settings.budget.work for budget in settings.ladder]
-        shares = accumulate((promoted_share(study, rung) for rung in range(1, len(longer))), mul)
-        climbing = sum(share * times for share, times in zip(shares, longer[1:], strict=True))
-        carried = longer[-1] if pin <= MAX_PIN_SIZE * typical else 1
-        seconds = pins * pin * carried + (trials - pins) * typical * (1 + climbing)
-        seconds += confirming * (carried * pin + longer[-1] * typical) / 2
-        is_cpu = runner.device.type == "cpu"
-        seconds /= invocation.workers if is_cpu else min(invocation.workers, torch.accelerator.device_count())
+    seconds = _estimate(study, proposer, data, runner, invocation, trials, confirming) if trials or confirming else 0
     progress.say(
         f"{trials} of {max(invocation.trials, finished)} trials to go, and up to {confirming} trainings to confirm "
         f"the result: about {duration(seconds)}, and the timing besides."
     )
     progress.advance("Trials", finished, max(invocation.trials, finished))
+
+
+def _estimate(
+    study: Study,
+    proposer: Proposer,
+    data: TrialData,
+    runner: Runner,
+    invocation: Invocation,
+    trials: int,
+    confirming: int,
+) -> float:
+    """From a few steps of a typical network, and of the middle pin."""
+    settings, random = study.settings, Random(0)
+    drawn = filter(None, (proposer.candidates.proposal(settings.space.draw(random)) for _ in range(25)))
+    by_macs = sorted((proposal.candidate for proposal in drawn), key=lambda candidate: candidate.costs.macs)
+    allowed = [each for each in by_macs if not settings.limits.excess(objective_values(each.costs))] or by_macs[:1]
+    pins = sorted(map(proposer.candidates.of, settings.pins), key=lambda pin: pin.costs.macs)
+
+    def seconds_of(timed: Candidate) -> float:
+        # Twice the threads are far from twice the speed, so this is timed on one worker's share of them.
+        with using_threads(max(1, torch.get_num_threads() // invocation.workers)):
+            return runner.estimate_seconds(data.evaluation(timed.architecture, 0, "select"))
+
+    if not (allowed or pins):
+        return 0
+    typical, middle = (each[len(each) // 2] for each in (allowed or pins, pins or allowed))
+    once, longer = seconds_of(typical), [budget.work / settings.budget.work for budget in settings.ladder]
+    pin_rate = (seconds_of(middle) if pins else 0) / math.exp(rough_work(middle.costs))
+    lengths = {pin.key: 1 if dwarfs(pin, typical.costs.macs) else longer[-1] for pin in pins}
+    of_pins = {pin.key: pin_rate * math.exp(rough_work(pin.costs)) * lengths[pin.key] for pin in pins}
+    trained = {trial.candidate.key for trial in study.trials if trial.state != "running"}
+    due = [seconds for key, seconds in of_pins.items() if key not in trained][:trials]
+    shares = accumulate((promoted_share(study, rung) for rung in range(1, len(longer))), mul)
+    climbing = sum(share * times for share, times in zip(shares, longer[1:], strict=True))
+    confirmed = [*of_pins.values(), *(once * length for length in (*lengths.values(), longer[-1]))]
+    seconds = sum(due) + (trials - len(due)) * once * (1 + climbing) + confirming * mean(confirmed)
+    is_cpu = runner.device.type == "cpu"
+    return seconds / (invocation.workers if is_cpu else min(invocation.workers, torch.accelerator.device_count()))
