@@ -123,7 +123,7 @@ def test_the_tutorial_from_photos_to_an_int8_file(cli, cached_cifar10):
 def test_the_tutorial_from_a_rule_to_a_verdict_and_a_figure(cli, cached_cifar10):
     require_program("chromium")
     follow("tutorial-rule.md", cli, replacing({"trials=8": "trials=3", "=0.25": "=0.6", "--confirm 5": "--confirm 2"}))
-    assert Path("paper/confirmed-latency.pdf").exists()
+    assert Path("paper/confirmed-rung1-latency.pdf").exists()
 
 
 def test_links_between_pages_lead_somewhere():
