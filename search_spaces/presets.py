@@ -55,7 +55,7 @@ def _compact_tiny() -> Architecture:
 
 
 def _compact_accurate() -> Architecture:
-    """Found by version 0.1.0's space compact-deep, and then made twice as wide."""
+    """Found by the space compact-deep, and then made twice as wide."""
     shapes = ((1, 40, 56), (2, 80, 144), (2, 112, 248), (2, 176, None))
     blocks = tuple(
         Block(sources=wire(FAMILIES["densenet"], layers), growth=growth, transition=transition)

@@ -1,4 +1,5 @@
 import os
+import shlex
 import shutil
 import socket
 import subprocess
@@ -17,6 +18,7 @@ ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
 TINY = {"space": FIXTURES / "tiny.toml", "dataset": "digits", "epochs": 0.3, "latency_batch": 2, "confirm": 0}
 TINY_FLAGS = [part for name, value in TINY.items() for part in (f"--{name.replace('_', '-')}", str(value))]
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND"]
 
 
 @pytest.fixture(autouse=True)
@@ -49,6 +51,16 @@ def require_program(name, *folders):
     if not path:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
     return path
+
+
+@pytest.fixture
+def offline_chrome(tmp_path, monkeypatch):
+    """The browser that Kaleido starts. A test's own TMPDIR is too long a path for its socket."""
+    (path := tmp_path / ".chrome").write_text(
+        f'#!/bin/sh\nunset TMPDIR\nexec {shlex.join([require_program("chromium"), *OFFLINE])} "$@"\n'
+    )
+    path.chmod(0o755)
+    monkeypatch.setenv("BROWSER_PATH", str(path))
 
 
 def command(*arguments):

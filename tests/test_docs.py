@@ -15,7 +15,7 @@ import nas
 from search_spaces import presets
 from search_spaces.presets import PRESETS, resolve_architecture
 from search_spaces.space import BUILT_IN_SPACES
-from tests.conftest import FIXTURES, ROOT, require_program
+from tests.conftest import FIXTURES, ROOT
 from tests.image_sets import noise, write_folders
 
 DOCS = ROOT / "docs"
@@ -120,8 +120,7 @@ def test_the_tutorial_from_photos_to_an_int8_file(cli, cached_cifar10):
     assert Path("model/model-int8.onnx").exists()
 
 
-def test_the_tutorial_from_a_rule_to_a_verdict_and_a_figure(cli, cached_cifar10):
-    require_program("chromium")
+def test_the_tutorial_from_a_rule_to_a_verdict_and_a_figure(cli, cached_cifar10, offline_chrome):
     follow("tutorial-rule.md", cli, replacing({"trials=8": "trials=3", "=0.25": "=0.6", "--confirm 5": "--confirm 2"}))
     assert Path("paper/confirmed-rung1-latency.pdf").exists()
 

@@ -1,4 +1,3 @@
-import shlex
 from dataclasses import replace
 
 import pytest
@@ -8,10 +7,8 @@ from benchmarks.stubs import simulate, stub_ladder, stub_settings
 from nas.reporting.contents import make_report
 from nas.reporting.page import render
 from search_spaces.space import load_space
-from tests.conftest import require_program
+from tests.conftest import OFFLINE, require_program
 from tests.reporting.made_up import with_errors
-
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND"]
 
 
 @pytest.fixture(scope="session")
@@ -65,13 +62,3 @@ def settled(page):
     for _ in range(3):
         page.evaluate("() => new Promise(requestAnimationFrame)")
     return page
-
-
-@pytest.fixture
-def offline_chrome(tmp_path, monkeypatch):
-    """The browser that Kaleido starts. A test's own TMPDIR is too long a path for its socket."""
-    (path := tmp_path / ".chrome").write_text(
-        f'#!/bin/sh\nunset TMPDIR\nexec {shlex.join([require_program("chromium"), *OFFLINE])} "$@"\n'
-    )
-    path.chmod(0o755)
-    monkeypatch.setenv("BROWSER_PATH", str(path))

@@ -88,7 +88,7 @@ def saved(page, figure):
     )
 
 
-@pytest.mark.parametrize("name", ["reference-connectivity", "reference-compact"])
+@pytest.mark.parametrize("name", ["reference-connectivity"])
 def test_a_report_in_the_checkout_opens_with_its_command_and_its_verdicts(open_page, name):
     page = open_page((ROOT / "reports" / f"{name}.html").read_text())
     expect(page.locator("#answer .command code")).to_have_text(

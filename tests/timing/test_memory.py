@@ -51,7 +51,7 @@ def group(folder, limit, used=0, cached=0):
 
 def leave_free(monkeypatch, count):
     for runtime in (devices, onnx_runtime):
-        monkeypatch.setattr(runtime, "free_bytes", lambda: count)
+        monkeypatch.setattr(runtime, "free_bytes", lambda wanted: count)
 
 
 def test_the_tightest_limit_above_a_job_counts_and_the_file_cache_is_free(cgroups):

@@ -71,7 +71,7 @@ def is_timing_possible():
 @pytest.mark.parametrize(
     ("owner", "work", "command"),
     [
-        (Proposer, "propose", SEARCH),
+        (Proposer, "sample", SEARCH),
         (runner, "Trainer", SEARCH),
         (runner, "Trainer", RETRAIN),
     ],

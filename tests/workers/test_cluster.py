@@ -13,7 +13,7 @@ from filelock import Timeout
 from nas.storage.studies.store import open_study
 from nas.system import device_lock
 from nas.workers import leases
-from nas.workers.leases import Leaseholder
+from nas.workers.leases import Leaseholder, LeaseTable
 from tests.studies import read, run_stubbed
 from tests.test_docs import blocks
 from tests.training.test_training import CPU
@@ -112,5 +112,5 @@ with stopping_on_signals():
     ]
     assert [trial.state for trial in read().trials] == ["complete", "running"]
     with open_study("stub") as opened:
-        assert opened.database.locked(lambda: opened.read_note("leases")) == {"leases": {}, "deaths": {}}
+        assert LeaseTable(**opened.database.locked(lambda: opened.read_note("leases"))) == LeaseTable()
     assert [trial.state for trial in run_stubbed(4)[0].attempts] == ["complete"] * 4

@@ -60,19 +60,21 @@ def test_no_command_leaves_git_anything_to_report(cli):
         return subprocess.run([require_program("git"), *arguments], check=True, capture_output=True, text=True).stdout
 
     shutil.copy(ROOT / ".gitignore", ".gitignore")
-    shutil.copytree(FIXTURES / "format-1" / "study", "studies/reference-compact")  # One that is quick to go on with.
-    shutil.copy(ROOT / "studies/reference-compact/READ-ONLY", "studies/reference-compact")
+    shutil.copytree(
+        FIXTURES / "format-1" / "study", "studies/reference-connectivity"
+    )  # One that is quick to go on with.
+    shutil.copy(ROOT / "studies/reference-connectivity/READ-ONLY", "studies/reference-connectivity")
     Path("reports").mkdir()
-    Path("reports/reference-compact.html").write_text("as shipped")
+    Path("reports/reference-connectivity.html").write_text("as shipped")
     git("init")
     git("add", "studies", "reports")
     assert len(git("ls-files").split()) == 4
     for line in ("report", "search --trials 5 --confirm 0", "latency --latency-batch 1", "retrain --epochs 0.1"):
-        assert cli(*line.split(), "--study", "reference-compact")[0] == 0
+        assert cli(*line.split(), "--study", "reference-connectivity")[0] == 0
     assert git("ls-files", "--modified", "--others", "--exclude-standard", "studies", "reports") == ""
-    study = read("reference-compact")
+    study = read("reference-connectivity")
     assert (len(study.trials), len(study.runs)) == (5, 3)  # It came with 4 and 2.
-    assert "Choose from reference-compact." in cli("report")[1]
+    assert "Choose from reference-connectivity." in cli("report")[1]
 
 
 def test_the_verdicts_are_what_the_storage_gives(cli, name):
@@ -81,7 +83,7 @@ def test_the_verdicts_are_what_the_storage_gives(cli, name):
     pd.testing.assert_frame_equal(pd.read_csv(written), pd.read_csv(shipped))
 
 
-@pytest.mark.parametrize("name", ["reference-compact"], indirect=True)
+@pytest.mark.parametrize("name", ["reference-connectivity"], indirect=True)
 def test_under_another_name_an_example_is_an_ordinary_study(cli, name):
     Path("studies", name).rename("studies/mine")
     assert cli("report") == (0, "Report: reports/mine.html\n")

@@ -29,7 +29,8 @@ from nas.workflows.retraining.selection import choose_architectures, choose_reci
 from search_spaces.presets import resolve_architecture
 from tests.conftest import FIXTURES, TINY
 from tests.image_sets import noise, write_folders
-from tests.studies import read
+from tests.reporting.made_up import with_errors
+from tests.studies import read, run_stubbed
 
 SMALL = {"archs": [FIXTURES / "small.json"], "dataset": "digits", "epochs": 1, "latency_batch": 2}
 STORED_RUN = FIXTURES / "format-1" / "run"
@@ -232,7 +233,10 @@ def test_only_retrain_without_validate_reads_the_test_set(tmp_path):
         nas.run_retrain(trials=[0], epochs=1)
 
 
-def test_several_networks_on_paired_seeds_feed_a_table_and_the_report():
+def test_several_networks_on_paired_seeds_feed_a_table_and_the_report(monkeypatch):
+    monkeypatch.setattr(
+        "nas.storage.studies.points.useless_above", lambda _: 100
+    )  # So short a training leaves most so.
     front = nas.run_search(**TINY, trials=3).study.front
     done = nas.run_retrain(front=True, pins=True, seeds=2, epochs=0.3)
     table, runs = pd.read_csv(done.comparison), pd.DataFrame(map(dict, done.runs.values()))
@@ -353,3 +357,12 @@ def test_a_study_of_format_1_opens_whole_and_goes_on(tmp_path):
     assert all(point.architecture.key == point.key for point in study.points)
     assert [view.name.partition(":")[0] for view in make_report(study).views] == ["Search", "Confirmed", "Retrained"]
     assert len(nas.run_search(study="fixture", trials=len(stored) + 1, confirm=0).study.trials) == len(stored) + 1
+
+
+def test_the_front_is_retrained_without_its_useless_networks():
+    study, _ = run_stubbed(8, pins=())
+    cheapest = study.front[-1]
+    study = with_errors(study, {each.trial.number: each.error / 4 for each in study.points if each is not cheapest})
+    chosen = choose_architectures(RetrainRequest(front=True), study)
+    assert study.front[-1].key == cheapest.key
+    assert [each.key for each in chosen] == [point.key for point in study.front[:-1]]
