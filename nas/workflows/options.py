@@ -111,7 +111,8 @@ class SearchRequest(TrainingRequest):
     space: Annotated[
         str | Path | None,
         Help(
-            f"{DEFAULT_SPACE} (the default), connectivity-53, connectivity-fixed, wiring, compact, compact-deep, or a file.",
+            f"{DEFAULT_SPACE} (the default), connectivity-53, connectivity-fixed, wiring, compact, compact-deep, "
+            "or a file.",
             metavar="NAME|FILE",
         ),
     ] = None
