@@ -19,7 +19,7 @@ from nas.sampling.promotion import due_promotions
 from nas.sampling.proposals import Proposer
 from nas.stats.scores import Score
 from nas.storage.studies.location import Location
-from nas.storage.studies.records import PromotionRecord, TimingRecord
+from nas.storage.studies.records import PromotionRecord, TimingRecord, Trial
 from nas.storage.studies.settings import Budget, Limits, StudySettings
 from nas.storage.studies.snapshot import Study
 from nas.timing.setup import Setup, Timing
@@ -128,6 +128,12 @@ def stub_ladder(*steps: int) -> dict[str, Any]:
     return {"budget": first, "higher_rungs": tuple(higher)}
 
 
+def next_trial(proposer: Proposer, study: Study, trials: float = math.inf) -> Trial:
+    """Of so many trials, for a worker that is alone."""
+    opening = proposer.opening_trial(study, trials - len(study.trials))
+    return opening or proposer.sample(study, study.settings.setup, len(study.attempts))
+
+
 def simulate(
     settings: StudySettings,
     trials: int,
@@ -138,7 +144,7 @@ def simulate(
     study, proposer = Study(Location("simulated"), settings, [], []), Proposer(settings)
     outcome_of = outcome_of or (lambda model, rung: StubRunner().outcome(model, settings.seed + 1000 * rung))
     for _ in range(trials):
-        trial = proposer.propose(study, settings.setup, trials)
+        trial = next_trial(proposer, study, trials)
         model = settings.model(trial.candidate.architecture)
         timing = TimingRecord(key=model.key, setup=settings.setup, timing=(timing_of or StubTimer().time)(model))
         attempts = [*study.attempts, replace(trial, state="complete", outcome=outcome_of(model, 0))]

@@ -3,7 +3,7 @@
 import time
 from statistics import median
 
-from benchmarks.stubs import simulate, stub_settings
+from benchmarks.stubs import next_trial, simulate, stub_settings
 from nas.sampling.proposals import Proposer
 from search_spaces.space import load_space
 
@@ -16,7 +16,7 @@ def main() -> None:
             for seed in range(3):
                 proposer = Proposer(settings.model_copy(update={"seed": seed}))  # Cold, as after a resume.
                 start = time.perf_counter()
-                proposer.propose(study, settings.setup)
+                next_trial(proposer, study)
                 times.append(time.perf_counter() - start)
             print(f"{space}, {trials} trials: {median(times):.2f} s")
 

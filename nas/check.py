@@ -7,11 +7,11 @@ from typing import Annotated
 from nas.cli.app import run
 from nas.cli.display import showing_progress
 from nas.workflows.calls import Help, with_options_of
-from nas.workflows.options import CheckRequest
+from nas.workflows.options import DataRequest
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Options(CheckRequest):
+class _Options(DataRequest):
     as_json: Annotated[bool, Help("As JSON.", flag="--json")] = False
 
 

@@ -74,10 +74,6 @@ class Proposer:
         """Refuse pins and interpolations that the images are too small for. Working them out is the check."""
         _ = self.opening
 
-    def propose(self, study: Study, setup: Setup, trials: float = math.inf) -> Trial:
-        """The next of so many trials, for a worker that is alone."""
-        return self.opening_trial(study, trials - len(study.trials)) or self.sample(study, setup, len(study.attempts))
-
     def opening_trial(self, study: Study, places: float) -> Trial | None:
         """A pin that breaks a limit is of no use to who set it, and so takes one of the last `places`."""
         late = self.late_pins(study)

@@ -32,3 +32,8 @@ def short_count(count: float) -> str:
 
 def milliseconds(latency: float | None) -> str:
     return "" if latency is None else f"{latency:.0f}" if latency >= 99.95 else f"{latency:#.3g}"
+
+
+def milliseconds_over(latency: float, limit: float) -> str:
+    """With enough digits to show that it is over."""
+    return rounded if float(rounded := milliseconds(latency)) > limit else str(latency)

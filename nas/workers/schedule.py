@@ -202,6 +202,8 @@ class Schedule:
         ended = sum(trial.state != "running" for trial in study.trials)
         if self.ended_early or len(study.trials) >= self._invocation.trials:
             return ended / max(1, len(study.trials))
+        if self._invocation.seconds == math.inf:
+            return ended / self._invocation.trials
         committed = time.time() - self._invocation.started + promotion_seconds(study) / self._invocation.workers
         by_time = committed / (_SHARE_FOR_TRIALS * self._invocation.seconds)
         return max(ended / self._invocation.trials, min(by_time, 0.9))

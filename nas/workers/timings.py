@@ -2,7 +2,7 @@
 
 import shlex
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from nas.storage.studies.records import TimingRecord
 from nas.storage.studies.snapshot import Study
@@ -21,18 +21,22 @@ from search_spaces.outside import Network
 _MANY, _GROUP = 100, 10
 """Of so many networks, each gets one sample, in groups. The closing round times all that matter again."""
 
+_OnFailure = Callable[[TrainingError], None] | None
+
 
 def complete_timings(storage: StudyStore, timer: Timer, progress: Progress) -> bool:
     """Time what this setup lacks, and then the pins and the front in one round. False if any of it failed."""
-    study, setup, all_timed = storage.read(), timer.setup, True
+    study, setup, failures = storage.read(), timer.setup, list[TrainingError]()
     retrained = (each for each in study.retrained if each.key not in study.latencies.get(setup, {}))
     missing = [*(point.architecture for point in untimed(study, setup)), *retrained]
+
+    def pass_over(failure: TrainingError) -> None:
+        progress.say(str(failure))
+        failures.append(failure)
+
     try:
-        for timed in _in_turn(study, missing, timer, progress):
-            storage.append(*(study.timing_record(key, setup, t) for key, t in timed.items() if isinstance(t, Timing)))
-            for failure in (each for each in timed.values() if isinstance(each, TrainingError)):
-                progress.say(str(failure))
-                all_timed = False
+        for timed in _in_turn(study, missing, timer, progress, pass_over):
+            storage.append(*(study.timing_record(key, setup, timing) for key, timing in timed.items()))
     except DisturbedError as cause:
         progress.say(
             f"{counted(len(untimed(storage.read(), setup)), 'trial')} could not be timed: {cause}. All trials are "
@@ -40,20 +44,16 @@ def complete_timings(storage: StudyStore, timer: Timer, progress: Progress) -> b
             f"repeat this command, or run: nas latency --study {shlex.quote(study.location.name)}"
         )
         return False
-    return _time_closing_round(storage, timer, progress) and all_timed
+    return _time_closing_round(storage, timer, progress) and not failures
 
 
 def replace_timings(storage: StudyStore, timer: Timer, progress: Progress) -> None:
     """Also those of rejected candidates. The old ones stand until all the new ones have been taken."""
     study, setup = storage.read(), timer.setup
     known = [*(trial.candidate.architecture for trial in study.attempts), *study.settings.pins, *study.retrained]
-    timed, timings = [each for each in known if each.key in study.latencies.get(setup, {})], dict[str, Timing]()
+    timed = [each for each in known if each.key in study.latencies.get(setup, {})]
     try:
-        for part in _in_turn(study, timed, timer, progress):
-            for key, timing in part.items():
-                if isinstance(timing, TrainingError):
-                    raise timing
-                timings[key] = timing
+        timings = {key: timing for part in _in_turn(study, timed, timer, progress) for key, timing in part.items()}
     except (TrainingError, DisturbedError) as error:
         raise TrainingError(f"The timings stay as they were, as the new ones failed: {error}") from error
     generation = storage.read().timing_generations.get(setup, 0) + 1
@@ -91,13 +91,13 @@ def _time(
 
 
 def _in_turn(
-    study: Study, architectures: Iterable[Network], timer: Timer, progress: Progress
-) -> Iterator[dict[str, Timing | TrainingError]]:
-    """Each once, a few at a time, with the progress shown."""
+    study: Study, architectures: Iterable[Network], timer: Timer, progress: Progress, on_failure: _OnFailure = None
+) -> Iterator[dict[str, Timing]]:
+    """Each once, a few at a time, with the progress shown. Without `on_failure`, the first failure is raised."""
     distinct, start = list({each.key: each for each in architectures}.values()), time.monotonic()
     size = _GROUP if len(distinct) > _MANY else 1
     for first in range(0, len(distinct), size):
-        yield _time_group(study, distinct[first : first + size], timer, progress)
+        yield _time_group(study, distinct[first : first + size], timer, progress, on_failure)
         if not first:
             seconds = len(distinct) / size * (time.monotonic() - start)
             progress.say(
@@ -107,12 +107,17 @@ def _in_turn(
 
 
 def _time_group(
-    study: Study, group: Sequence[Network], timer: Timer, progress: Progress
-) -> dict[str, Timing | TrainingError]:
+    study: Study, group: Sequence[Network], timer: Timer, progress: Progress, on_failure: _OnFailure
+) -> dict[str, Timing]:
     try:
         timings = _time(study, group, timer, progress, rounds=1 if len(group) > 1 else None)
     except TrainingError as error:
-        if len(group) == 1:
-            return {group[0].key: TrainingError(f"Could not time {group[0].name}: {error}")}
-        return {each.key: _time_group(study, [each], timer, progress)[each.key] for each in group}
+        if len(group) > 1:
+            alone = (_time_group(study, [each], timer, progress, on_failure) for each in group)
+            return {key: timing for timed in alone for key, timing in timed.items()}
+        failure = TrainingError(f"Could not time {group[0].name}: {error}")
+        if not on_failure:
+            raise failure from error
+        on_failure(failure)
+        return {}
     return {each.key: timing for each, timing in zip(group, timings, strict=True)}

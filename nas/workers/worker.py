@@ -19,7 +19,7 @@ from nas.system.device_lock import sharing_cpu
 from nas.system.devices import using_threads
 from nas.system.errors import OutOfMemoryError, TrainingError, out_of_memory_as_training_error
 from nas.system.progress import SILENT, Progress
-from nas.system.wording import milliseconds
+from nas.system.wording import milliseconds_over
 from nas.timing.disturbance import DisturbedError
 from nas.timing.timer import Timer
 from nas.training.evaluation import Evaluation, Outcome
@@ -107,9 +107,8 @@ class Worker:
             and latency > limit
             and trial.candidate.key not in {pin.key for pin in self._settings.pins}
         ):
-            return self._end_trial(
-                job, "rejected", Outcome(failure=f"{milliseconds(latency)} ms is over --max-latency")
-            )
+            over = f"{milliseconds_over(latency, limit)} ms is over --max-latency"
+            return self._end_trial(job, "rejected", Outcome(failure=over))
         return self._train(
             job,
             self._data.evaluation(trial.candidate.architecture, self._settings.seed, "select"),

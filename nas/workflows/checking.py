@@ -8,7 +8,7 @@ from nas.data.loading import load_data
 from nas.data.summary import DataSummary, SplitSummary
 from nas.system.files import safe_name, write_whole
 from nas.workflows.calls import with_options_of
-from nas.workflows.options import CheckRequest
+from nas.workflows.options import DataRequest
 from search_spaces.errors import InputError
 
 
@@ -18,12 +18,9 @@ class DataCheck(DataSummary):
     contact_sheet: Path
 
 
-def read_and_summarise(request: CheckRequest) -> DataCheck:
+def read_and_summarise(request: DataRequest) -> DataCheck:
     """Classes, splits, groups and what was left out. It writes a contact sheet of training images to reports/."""
-    source = DataSource().changed(
-        request.dataset, request.data_dir, request.image_size, None, request.labels, request.groups, request.channels
-    )
-    data = load_data(source, request.progress)
+    data = load_data(request.source(DataSource()), request.progress)
     summary, classes, test = data.summary, data.info.classes, data.read_test()
     tested = SplitSummary(origin=summary.splits["test"].origin, counts=test.images.counts(len(classes)))
     notes = [*summary.notes, *test.notes]
@@ -40,4 +37,4 @@ def read_and_summarise(request: CheckRequest) -> DataCheck:
     return DataCheck(**fields, search_splits=search_splits, contact_sheet=sheet)
 
 
-check_data = with_options_of(CheckRequest)(read_and_summarise)
+check_data = with_options_of(DataRequest)(read_and_summarise)

@@ -72,16 +72,30 @@ ARCH_HELP = "A preset, a JSON file, torchvision:NAME, timm:NAME or MODULE:FUNCTI
 Architectures = Sequence["str | Path | Architecture"]
 
 
-@dataclass(frozen=True, kw_only=True)
-class TrainingRequest:
-    """The options that a search and a retraining share."""
+@dataclass(frozen=True)
+class DataRequest:
+    """Which images to read, and how."""
 
     dataset: Dataset = None
+    _: KW_ONLY
     data_dir: DataDir = None
     image_size: ImageSize = None
     channels: Channels = None
     labels: Labels = None
     groups: Groups = None
+    progress: Progress = field(default=SILENT, repr=False)
+
+    def source(self, stored: "DataSource", flips: bool | None = None) -> "DataSource":
+        return stored.changed(
+            self.dataset, self.data_dir, self.image_size, flips, self.labels, self.groups, self.channels
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingRequest(DataRequest):
+    """The options that a search and a retraining share."""
+
+    dataset: Dataset = None  # Again, so that these calls take it by keyword alone.
     flips: Annotated[
         bool | None, Help("Train on mirror images too. By default only CIFAR does.", _DATA, flag="--flips/--no-flips")
     ] = None
@@ -96,12 +110,6 @@ class TrainingRequest:
     latency_threads: LatencyThreads = None
     latency_batch: LatencyBatch = None
     storage: Storage = None
-    progress: Progress = field(default=SILENT, repr=False)
-
-    def source(self, stored: "DataSource") -> "DataSource":
-        return stored.changed(
-            self.dataset, self.data_dir, self.image_size, self.flips, self.labels, self.groups, self.channels
-        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -196,18 +204,6 @@ class ExportRequest:
     groups: Groups = None
     latency_threads: Annotated[int | None, Help("For --int8. By default the run's.", _MACHINE, "N")] = None
     latency_batch: Annotated[int | None, Help("For --int8. By default the run's.", _MACHINE)] = None
-    progress: Progress = field(default=SILENT, repr=False)
-
-
-@dataclass(frozen=True)
-class CheckRequest:
-    dataset: Dataset = None
-    _: KW_ONLY
-    data_dir: DataDir = None
-    image_size: ImageSize = None
-    channels: Channels = None
-    labels: Labels = None
-    groups: Groups = None
     progress: Progress = field(default=SILENT, repr=False)
 
 

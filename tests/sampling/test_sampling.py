@@ -6,7 +6,7 @@ import numpy as np
 import optuna
 import pytest
 
-from benchmarks.stubs import StubRunner, simulate, stub_score, stub_settings
+from benchmarks.stubs import StubRunner, next_trial, simulate, stub_score, stub_settings
 from nas.sampling.aims import costs_that_count
 from nas.sampling.candidates import Candidates, as_proposal
 from nas.sampling.error_model import ErrorModel
@@ -60,7 +60,7 @@ def test_a_pin_from_outside_the_space_leaves_stock_samplers_their_search_space(m
         return infer(self, memory, trial)
 
     monkeypatch.setattr(kind, "infer_relative_search_space", spy)
-    Proposer(study.settings.model_copy(update={"sampler": sampler})).propose(study, study.setup)
+    next_trial(Proposer(study.settings.model_copy(update={"sampler": sampler})), study)
     assert not study.attempts[0].params
     assert set(sizes) == {len(study.settings.space.variables)}
 
@@ -83,7 +83,7 @@ def test_no_two_workers_get_near_twins():
     study = simulate(stub_settings(load_space("compact")), 10)
     proposer = Proposer(study.settings.model_copy(update={"sampler": "front"}))
     for _ in range(4):
-        study = replace(study, attempts=[*study.attempts, proposer.propose(study, study.setup)])
+        study = replace(study, attempts=[*study.attempts, next_trial(proposer, study)])
     running = [as_proposal(trial.candidate).features for trial in study.attempts[-4:]]
     assert min(np.linalg.norm(a - b) for a, b in combinations(running, 2)) > MIN_DISTANCE
 

@@ -12,7 +12,7 @@ import pytest
 import torch
 
 import nas
-from benchmarks.stubs import SETUP, StubRunner, StubTimer, stub_data, stub_score
+from benchmarks.stubs import SETUP, StubRunner, StubTimer, simulate, stub_data, stub_ladder, stub_score, stub_settings
 from nas.reporting.panels.method import method_facts
 from nas.reporting.tables import front_rows
 from nas.sampling.proposals import Proposer
@@ -28,10 +28,13 @@ from nas.system.progress import SILENT
 from nas.timing.setup import Setup, Timing
 from nas.training.evaluation import Outcome
 from nas.workers import leases
+from nas.workers.durations import search_seconds
 from nas.workers.leases import Leaseholder
 from nas.workers.schedule import MAX_DEATHS, Invocation
 from nas.workers.timings import complete_timings
 from nas.workflows.searching.announcement import announce
+from search_spaces.space import load_space
+from tests.conftest import FIXTURES
 from tests.studies import keys, read, run_stubbed
 
 
@@ -322,6 +325,16 @@ def test_the_announced_time_allows_for_workers_that_use_their_cores_better(worke
             progress,
         )
     assert expected in said[-1]
+    assert said[1].endswith({1: "2 threads.", 2: "1 thread in each of 2 workers."}[workers])
+
+
+def test_the_estimate_of_a_search_is_near_the_training_that_it_then_does():
+    settings = stub_settings(load_space(FIXTURES / "tiny.toml"), pins=(), **stub_ladder(1, 4, 16))
+    ended = simulate(settings, 30)
+    trained = sum(len(ended.points_at(rung)) * budget.steps for rung, budget in enumerate(settings.ladder))
+    typical = ended.trials[0].candidate
+    estimate = search_seconds(simulate(settings, 0), typical, [], lambda _: 1, trials=30, confirmations=0)
+    assert estimate == pytest.approx(trained, rel=0.2)
 
 
 def test_others_go_on_while_a_worker_samples_and_what_they_took_is_not_begun_again(monkeypatch):

@@ -227,7 +227,10 @@ def test_only_retrain_without_validate_reads_the_test_set(tmp_path):
     (root / "test/a").mkdir(parents=True)
     (root / "test/a/unreadable.png").write_bytes(b"")
     nas.run_search(**TINY | {"dataset": root}, trials=1)
-    (result,) = nas.run_retrain(trials=[0], epochs=1, validate=True).runs.values()
+    progress, said = nas.Progress(), []
+    progress.say = said.append
+    (result,) = nas.run_retrain(trials=[0], epochs=1, validate=True, progress=progress).runs.values()
+    assert "With --validate, it trains on 32 images and scores 8 others. The test set stays unread." in said
     assert (result.test_error, result.val_error, sum(result.score.counts)) == (None, result.score.error, 8)
     with pytest.raises(nas.InputError, match="unreadable"):
         nas.run_retrain(trials=[0], epochs=1)

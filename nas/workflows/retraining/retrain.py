@@ -71,7 +71,7 @@ def retrain_networks(request: RetrainRequest) -> Retraining:
         architectures = choose_architectures(request, study)
         usual_home = study.location.runs if study else RUNS
         home = Path(request.out or usual_home).expanduser()
-        source = request.source(study.settings.source if study else DataSource())
+        source = request.source(study.settings.source if study else DataSource(), request.flips)
         folders = run_folders(request, architectures, home, valid_text(source.name)).values()
         earlier = [result for folder in folders if (result := folder.finished())]
         setup = study.settings.setup if study else next((result.latency_setup for result in earlier), None)
@@ -88,7 +88,7 @@ def retrain_networks(request: RetrainRequest) -> Retraining:
             study.location.claim_folder()
         for remark in filter(None, [*remarks, *dict.fromkeys(model.remark for model in due)]):
             progress.say(remark)
-        _announce(runs, runner, progress)
+        _announce(runs, study, runner, progress)
 
         def record(run: Run, result: RunResult) -> None:
             if storage:
@@ -152,11 +152,12 @@ def _time_later(runs: Sequence[Run], latencies: RunLatencies, progress: Progress
     return timed
 
 
-def _announce(runs: Sequence[Run], runner: Runner, progress: Progress) -> None:
+def _announce(runs: Sequence[Run], study: Study | None, runner: Runner, progress: Progress) -> None:
     due = [run for run in runs if not run.folder.finished()]
     one_of_each = {run.settings.key: run for run in due}
     seconds = {key: runner.estimate_seconds(run.evaluation) for key, run in one_of_each.items()}
-    names = ", ".join(dict.fromkeys(run.architecture.name for run in runs))
+    trials = {point.key: f" ({point.label})" for point in study.points if not point.pinned} if study else {}
+    names = ", ".join(dict.fromkeys(run.architecture.name + trials.get(run.settings.key, "") for run in runs))
     seeds = counted(len({run.settings.seed for run in runs}), "seed")
     progress.say(f"Training {names} with {seeds} for the {runs[0].settings.conditions}.")
     total = sum(seconds[run.settings.key] for run in due)
@@ -176,7 +177,12 @@ def _data_change(request: RetrainRequest, study: Study | None, data: Data) -> li
 def _split(data: Data, validate: bool, study: Study | None, remarks: list[str]) -> tuple[Split, str]:
     """Also what an error on it is called. Adds to `remarks`."""
     if validate:
-        return Split(data.info, *data.validation_split()), "validation"
+        split = Split(data.info, *data.validation_split())
+        remarks.append(
+            f"With --validate, it trains on {counted(len(split.training), 'image')} and scores {len(split.scored):,} "
+            "others. The test set stays unread."
+        )
+        return split, "validation"
     test, official, notes = data.read_test()
     remarks += notes
     if is_used := study and has_selected_on(study, data, test):

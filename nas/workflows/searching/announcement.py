@@ -1,15 +1,11 @@
 """What a search says before it starts: what it will do, and how long that should take."""
 
 import math
-from itertools import accumulate
-from operator import mul
+from contextlib import AbstractContextManager
 from random import Random
-from statistics import mean
 
 import torch
 
-from nas.sampling.features import rough_work
-from nas.sampling.promotion import dwarfs, promoted_share
 from nas.sampling.proposals import Proposer
 from nas.sampling.rivals import RANKED_TRIALS
 from nas.storage.studies.points import objective_values
@@ -19,6 +15,7 @@ from nas.system.devices import describe_device, using_threads
 from nas.system.progress import Progress
 from nas.system.wording import duration, short_count
 from nas.training.runner import Runner
+from nas.workers.durations import search_seconds
 from nas.workers.schedule import Invocation
 from nas.workers.trial_data import TrialData
 
@@ -31,7 +28,9 @@ def announce(
     progress.say(f"Study {study.location.name}: the space {settings.space.name} on {settings.data.label}.")
     if settings.at_macs:
         progress.say(f"Every network is scaled to {short_count(settings.at_macs)} MACs.")
-    progress.say(f"Each trial trains for {settings.budget.label}, on {describe_device(runner.device)}.")
+    with _one_workers_threads(invocation):
+        where = describe_device(runner.device) + f" in each of {invocation.workers} workers" * (invocation.workers > 1)
+    progress.say(f"Each trial trains for {settings.budget.label}, on {where}.")
     if settings.higher_rungs:
         progress.say(f"The promising ones climb to {', and then to '.join(b.length for b in settings.higher_rungs)}.")
     if invocation.seconds < math.inf:
@@ -51,6 +50,10 @@ def announce(
     progress.advance("Trials", finished, max(invocation.trials, finished))
 
 
+def _one_workers_threads(invocation: Invocation) -> AbstractContextManager[None]:
+    return using_threads(max(1, torch.get_num_threads() // invocation.workers))
+
+
 def _estimate(
     study: Study,
     proposer: Proposer,
@@ -68,22 +71,12 @@ def _estimate(
     pins = sorted(map(proposer.candidates.of, settings.pins), key=lambda pin: pin.costs.macs)
 
     def seconds_of(timed: Candidate) -> float:
-        # Twice the threads are far from twice the speed, so this is timed on one worker's share of them.
-        with using_threads(max(1, torch.get_num_threads() // invocation.workers)):
+        with _one_workers_threads(invocation):  # Twice the threads are far from twice the speed.
             return runner.estimate_seconds(data.evaluation(timed.architecture, 0, "select"))
 
     if not (allowed or pins):
         return 0
-    typical, middle = (each[len(each) // 2] for each in (allowed or pins, pins or allowed))
-    once, longer = seconds_of(typical), [budget.work / settings.budget.work for budget in settings.ladder]
-    pin_rate = (seconds_of(middle) if pins else 0) / math.exp(rough_work(middle.costs))
-    lengths = {pin.key: 1 if dwarfs(pin, typical.costs.macs) else longer[-1] for pin in pins}
-    of_pins = {pin.key: pin_rate * math.exp(rough_work(pin.costs)) * lengths[pin.key] for pin in pins}
-    trained = {trial.candidate.key for trial in study.trials if trial.state != "running"}
-    due = [seconds for key, seconds in of_pins.items() if key not in trained][:trials]
-    shares = accumulate((promoted_share(study, rung) for rung in range(1, len(longer))), mul)
-    climbing = sum(share * times for share, times in zip(shares, longer[1:], strict=True))
-    confirmed = [*of_pins.values(), *(once * length for length in (*lengths.values(), longer[-1]))]
-    seconds = sum(due) + (trials - len(due)) * once * (1 + climbing) + confirming * mean(confirmed)
+    usual = allowed or pins
+    seconds = search_seconds(study, usual[len(usual) // 2], pins, seconds_of, trials, confirming)
     is_cpu = runner.device.type == "cpu"
     return seconds / (invocation.workers if is_cpu else min(invocation.workers, torch.accelerator.device_count()))

@@ -72,7 +72,7 @@ def search_study(request: SearchRequest) -> SearchResult:
     seconds, server = time_limit(request), Server.parse(request.storage)
     stored = _stored_settings(Location(request.study, server)) if request.study is not None else None
     space = choose_space(request, stored)
-    source = request.source(stored.source if stored else DataSource())
+    source = request.source(stored.source if stored else DataSource(), request.flips)
     location = Location(request.study or f"{space.name}-{source.name}", server)
     devices = _devices(request, progress)
     runner = Runner(devices[0], request.at_once)
