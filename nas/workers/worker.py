@@ -138,17 +138,12 @@ class Worker:
                     return
 
     def _end_trial(self, job: TrialJob, state: State, outcome: Outcome) -> None:
-        trial, settings = job.trial, self._settings
-
-        def tell() -> None:
-            values = None
-            if outcome.score:
-                latency = self._storage.read().latencies.get(settings.setup, {}).get(trial.candidate.key)
-                known = objective_values(trial.candidate.costs, outcome.score.error, latency)
-                values = [known[objective] for objective in settings.objectives]
-            self._storage.end_trial(trial.number, state, outcome, values)
-
-        if not self._deliver(job, tell):
+        trial, settings, values = job.trial, self._settings, None
+        if outcome.score:  # Outside the lock, as this reads all that other workers did during the training.
+            latency = self._storage.read().latencies.get(settings.setup, {}).get(trial.candidate.key)
+            known = objective_values(trial.candidate.costs, outcome.score.error, latency)
+            values = [known[objective] for objective in settings.objectives]
+        if not self._deliver(job, partial(self._storage.end_trial, trial.number, state, outcome, values)):
             return
         self._rejections = self._rejections + 1 if state == "rejected" else 0
         if state == "rejected":

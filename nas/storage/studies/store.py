@@ -45,8 +45,7 @@ class StudyStore:
         self._snapshot: Study | None = None
         self._settings_json, self._last_row = "", 0
         self._has_owner = False
-        for name in ("_id", "_study"):
-            vars(self).pop(name, None)
+        vars(self).pop("_id", None)
 
     def close(self) -> None:
         self.database.close()
@@ -129,7 +128,7 @@ class StudyStore:
         if self.database.optuna.get_trial(trial_id).state == TrialState.RUNNING:
             self.database.optuna.set_trial_user_attr(trial_id, "outcome", outcome.model_dump_json())
             told = [math.inf if value is None else value for value in values] if values else None
-            self._study.tell(number, told, OPTUNA_STATES[state])
+            self.database.optuna.set_trial_state_values(trial_id, OPTUNA_STATES[state], told)
 
     def read_note(self, name: str) -> Any:
         """Notes are the workers' own, and unlike records they change. Needs the lock."""
@@ -156,12 +155,6 @@ class StudyStore:
         if not self.location.server and (names := _names_in(self.database)) and name not in names:
             name = names[-1]
         return self.database.optuna.get_study_id_from_name(name)
-
-    @cached_property
-    def _study(self) -> optuna.Study:
-        sampler = optuna.samplers.RandomSampler()  # Never asked: see `proposals`.
-        name = self.database.optuna.get_study_name_from_id(self._id)
-        return optuna.load_study(study_name=name, storage=self.database.optuna, sampler=sampler)
 
     def _catch_up(self) -> None:
         """Read the settings, and the records that have been added since the last time."""
