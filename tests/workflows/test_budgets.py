@@ -6,7 +6,7 @@ from nas.storage.studies.settings import Limits
 from nas.workflows.options import SearchRequest
 from nas.workflows.searching.budgets import NetworkSizes, choose_ladder, default_seeds
 from search_spaces.space import load_space
-from tests.conftest import TINY
+from tests.conftest import TINY, TINY_FLAGS
 
 CIFAR = STUB_DATA.model_copy(update={"official": True})
 
@@ -44,3 +44,12 @@ def test_a_few_trials_are_not_confirmed_until_the_study_grows():
     assert not nas.run_search(**options, trials=9).study.confirmations
     study = nas.run_search(**options, trials=10).study
     assert (study.settings.confirm, study.settings.planned_seeds) == (7, 7)
+
+
+def test_a_search_announces_only_the_work_that_it_has_to_do(cli):
+    def announced(*options):
+        return next(line for line in cli("search", *TINY_FLAGS, *options)[1].splitlines() if "to go" in line)
+
+    assert announced("--trials", 2).startswith("2 of 2 trials to go: about ")
+    assert announced("--trials", 2) == "0 of 2 trials to go."
+    assert announced("--trials", 2, "--confirm", 1).startswith("0 of 2 trials to go, and up to 2 trainings to confirm")

@@ -43,11 +43,11 @@ def announce(
     confirming = settings.confirm * min(invocation.trials, compared)
     confirming = confirming if trials else max(0, confirming - len(study.confirmations))
     seconds = _estimate(study, proposer, data, runner, invocation, trials, confirming) if trials or confirming else 0
-    progress.say(
-        f"{trials} of {max(invocation.trials, finished)} trials to go, and up to {confirming} trainings to confirm "
-        f"the result: about {duration(seconds)}, and the timing besides."
-    )
-    progress.advance("Trials", finished, max(invocation.trials, finished))
+    total = max(invocation.trials, finished)
+    confirmation = f", and up to {confirming} trainings to confirm the result" * bool(confirming)
+    length = f": about {duration(seconds)}, and the timing besides" * bool(trials or confirming)
+    progress.say(f"{trials} of {total} trials to go{confirmation}{length}.")
+    progress.advance("Trials", finished, total)
 
 
 def _one_workers_threads(invocation: Invocation) -> AbstractContextManager[None]:
