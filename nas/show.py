@@ -14,7 +14,7 @@ from search_spaces.shapes import Shape
 
 def show(
     arch: Annotated[
-        str | None, Help(f"{ARCH_HELP}. Without it, all presets.", metavar="[ARCH]", is_argument=True)
+        str | None, Help(f"{ARCH_HELP}. Without it, all presets.", metavar="ARCH", is_argument=True)
     ] = None,
     as_json: Annotated[bool, Help("As JSON, which is also an architecture's file.", flag="--json")] = False,
     dataset: Annotated[str, Help("The built-in data whose classes and size the costs are for.")] = "cifar10",

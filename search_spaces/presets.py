@@ -64,6 +64,16 @@ def _compact_accurate() -> Architecture:
     return Architecture(layer="conv-bn-relu", stem=Stem(channels=48, kernel=3), blocks=blocks, head="pool")
 
 
+def _compact_nano() -> Architecture:
+    """Found by the space compact."""
+    shapes = ((1, 48, True), (1, 80, True), (2, 152, False))
+    blocks = tuple(
+        Block(sources=wire(FAMILIES["dense"], layers), growth=width, join="add", pool=pool)
+        for layers, width, pool in shapes
+    )
+    return Architecture(layer="separable", stem=Stem(channels=32, kernel=4, stride=2), blocks=blocks, head="pool")
+
+
 _DEPTHS_43, _DEPTHS_53 = (8, 10, 12, 8), (10, 12, 16, 8)
 
 PRESETS: dict[str, Callable[[], Architecture]] = {
@@ -86,11 +96,12 @@ PRESETS: dict[str, Callable[[], Architecture]] = {
     "resnet-164": partial(_resnet, "preact-bottleneck", 18, (64, 128, 256)),
     "wrn-16-8": partial(_resnet, "preact-basic", 2, (128, 256, 512)),
     "wrn-28-10": partial(_resnet, "preact-basic", 4, (160, 320, 640)),
+    "compact-nano": _compact_nano,
     "compact-tiny": _compact_tiny,
     "compact-accurate": _compact_accurate,
 }
 
-PRESET_TRAININGS = {"compact-tiny": ("fast", 40), "compact-accurate": ("long", 28)}
+PRESET_TRAININGS = {"compact-nano": ("light", 120), "compact-tiny": ("fast", 40), "compact-accurate": ("long", 28)}
 """The recipe and the epochs with which a preset is retrained by default."""
 
 

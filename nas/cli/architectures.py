@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from nas.cli.display import print_table, say
+from nas.system.wording import counted
 from search_spaces.architecture import Architecture
 from search_spaces.shapes import Shape
 
@@ -29,7 +30,7 @@ def show_wiring(architecture: Architecture) -> None:
     say(f"Stem: {stem.kernel}×{stem.kernel} to {stem.channels} channels, stride {stem.stride}{pool}.")
     for number, block in enumerate(architecture.blocks, 1):
         say()
-        say(f"Block {number}: {block.layers} layers, {block.description}")
+        say(f"Block {number}: {counted(block.layers, 'layer')}, {block.description}")
         for reader, sources in enumerate(block.sources, 1):
             marks = " ".join("■" if node in sources else "·" for node in range(reader))
             say(f"{reader:>5}  {marks:<{2 * block.layers + 1}}  {' '.join(map(str, sources))}")

@@ -14,7 +14,7 @@ from nas.reporting.panels.verdicts import judge_pins
 from nas.reporting.ranking import rank_networks
 from nas.reporting.tables import class_rows, difference_rows, error_rows, front_rows, gain_rows, left_off_front
 from nas.storage.studies.snapshot import Study
-from nas.system.wording import milliseconds
+from nas.system.wording import counted, milliseconds
 from nas.timing.setup import Setup
 from search_spaces.shapes import Shape
 
@@ -29,7 +29,7 @@ def show_search(result: "SearchResult") -> None:
     study = result.study
     say()
     if result.ended_early:
-        say(f"The search ends at {len(study.trials)} trials. {result.ended_early}")
+        say(f"The search ends at {counted(len(study.trials), 'trial')}. {result.ended_early}")
     if study.front:
         title = (
             f"The front: validation errors after {study.settings.ladder[study.front[0].rung].length} on "

@@ -69,11 +69,14 @@ _FAST = Recipe(
     fresh_statistics=640,
 )
 
+_LONG = _FAST.model_copy(
+    update={"name": "long", "epochs": 30.0, "shift": 3, "cutout": 8, "weight_decay": 0.03, "adam_rate": 4e-3}
+)
+
 RECIPES = {
     "fast": _FAST,
-    "long": _FAST.model_copy(
-        update={"name": "long", "epochs": 30.0, "shift": 3, "cutout": 8, "weight_decay": 0.03, "adam_rate": 4e-3}
-    ),
+    "long": _LONG,
+    "light": _LONG.model_copy(update={"name": "light", "shift": 2, "cutout": 0, "momentum": 0.85, "adam_rate": 8e-3}),
     "shortnet": Recipe(
         name="shortnet", epochs=200, batch=100, optimiser="adam", rate=1e-3, drops=(0.375, 0.75), drop_factor=0.5
     ),

@@ -64,7 +64,7 @@ FiguresDir = Annotated[
 ]
 EmbedImages = Annotated[bool, Help("Put your own images into the report: those that each run gets most wrong.")]
 RunDir = Annotated[Path | str, Help("The folder that retrain made.", metavar="RUN_DIR", is_argument=True)]
-ImageFiles = Annotated[Sequence[Path | str], Help("Image files of any size.", metavar="IMAGE...", is_argument=True)]
+ImageFiles = Annotated[Sequence[Path | str], Help("Image files of any size.", metavar="IMAGE", is_argument=True)]
 OwnModel = Annotated[
     str | None, Help("For a run of your own model: its code runs only if you name it.", metavar="MODULE:FUNCTION")
 ]
@@ -178,7 +178,9 @@ class RetrainRequest(TrainingRequest):
     widen: Annotated[float | None, Help("Scale their widths. --pins stay as they are.", _WHAT, "FACTOR")] = None
     recipe: Annotated[
         str | Path | None,
-        Help("fast, long, shortnet, densenet or a TOML file. By default a preset's, or fast.", _HOW, "NAME|FILE"),
+        Help(
+            "fast, long, light, shortnet, densenet or a TOML file. By default a preset's, or fast.", _HOW, "NAME|FILE"
+        ),
     ] = None
     epochs: Annotated[float | None, Help("By default the recipe's.", _HOW)] = None
     seeds: Annotated[int, Help("Runs of each network, on paired seeds.", _HOW)] = 1

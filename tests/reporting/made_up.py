@@ -7,6 +7,7 @@ import numpy as np
 from nas.storage.runs.result import RunResult
 from nas.storage.studies.records import ConfirmationRecord, RunRecord
 from nas.training.evaluation import Outcome
+from search_spaces.outside import Outside
 from tests.conftest import FIXTURES
 from tests.stats.test_comparison import seeds_of
 
@@ -24,6 +25,13 @@ def with_errors(study, errors):
         return replace(trial, outcome=Outcome(score=trial.outcome.score.model_copy(update={"error": error})))
 
     return replace(study, attempts=list(map(changed, study.attempts)))
+
+
+def with_outside_trial(study, number):
+    trial, outside = study.attempts[number], Outside(source="timm:x", key=study.attempts[number].candidate.key)
+    changed = replace(trial, candidate=trial.candidate.model_copy(update={"architecture": outside}), params={})
+    attempts = [changed if each is trial else each for each in study.attempts]
+    return replace(study, attempts=attempts, settings=study.settings.model_copy(update={"pins": (outside,)}))
 
 
 def confirmed(study, errors, seeds=7, noise=0):

@@ -21,9 +21,8 @@ from nas.reporting.panels.ranks import ranks_panel
 from nas.reporting.tables import difference_rows, error_rows
 from nas.storage.studies.settings import Limits
 from nas.workflows.searching.search import SearchResult
-from search_spaces.outside import Outside
 from search_spaces.widths import widen
-from tests.reporting.made_up import confirmed, retrained, with_errors
+from tests.reporting.made_up import confirmed, retrained, with_errors, with_outside_trial
 
 
 def test_the_staircase_and_the_path(connectivity):
@@ -133,13 +132,6 @@ def test_a_few_timings_give_no_effect_on_latency_and_the_plot_says_what_it_lacks
 
 def with_settings(study, **changes):
     return replace(study, settings=study.settings.model_copy(update=changes))
-
-
-def with_outside_trial(study, number):
-    trial, outside = study.attempts[number], Outside(source="timm:x", key=study.attempts[number].candidate.key)
-    changed = replace(trial, candidate=trial.candidate.model_copy(update={"architecture": outside}), params={})
-    attempts = [changed if each is trial else each for each in study.attempts]
-    return with_settings(replace(study, attempts=attempts), pins=(outside,))
 
 
 @pytest.mark.parametrize(

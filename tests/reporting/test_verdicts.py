@@ -16,7 +16,7 @@ from nas.storage.studies.settings import Limits
 from nas.training.evaluation import Outcome
 from search_spaces.presets import resolve_architecture
 from search_spaces.space import load_space
-from tests.reporting.made_up import confirmed, retrained, with_errors
+from tests.reporting.made_up import confirmed, retrained, with_errors, with_outside_trial
 
 
 @pytest.mark.parametrize(
@@ -66,6 +66,24 @@ def test_runs_that_cannot_judge_a_pair_are_quoted_and_withdraw_a_claim_that_they
     verdict = judge_pins(study)[0]
     assert (verdict.kind, verdict.evidence.epochs) == (kind, 1)
     assert re.search(rf"Retrained for 16 epochs .* trial 5 had [\d.]+% {split} error against [\d.]+%", verdict.text)
+
+
+@pytest.mark.parametrize(
+    ("rival_error", "run_epochs", "kind"),
+    [
+        (0.06, None, "can't tell"),
+        (0.08, None, "can't tell"),
+        (0.10, None, "holds up"),
+        (0.06, 3, "can't tell"),
+        (0.06, 10, "beaten"),
+    ],
+)
+def test_a_short_training_cannot_beat_a_model_from_outside(few, rival_error, run_epochs, kind):
+    study = confirmed(few, errors := {0: 0.08, 5: rival_error})
+    study = retrained(study, errors, epochs=run_epochs) if run_epochs else study
+    (verdict,) = judge_pins(with_outside_trial(study, 0))
+    assert verdict.kind == kind
+    assert ("may catch up: retrain with --pins --trial 5 --seeds 5" in verdict.text) == (kind == "can't tell")
 
 
 def test_the_retrained_table_has_the_interval_of_the_verdict(few):

@@ -15,10 +15,12 @@ from nas.stats.comparison import Difference, Test
 from nas.storage.studies.points import Point
 from nas.storage.studies.snapshot import Study
 from nas.system.wording import counted
-from search_spaces.outside import Network
+from nas.training.recipes import RECIPES
+from search_spaces.outside import Network, Outside
 
 Kind = Literal["beaten", "matched", "holds up", "can't tell", "no rival", "no result"]
 _FEWEST_FOR_A_MATCH, _ADVISED_SEEDS = 4, 5
+_FAIR_EPOCHS = RECIPES["fast"].epochs  # What `retrain` gives by default.
 
 
 class Evidence(NamedTuple):
@@ -85,7 +87,9 @@ def _judge(study: Study, network: Network, pin: Point | None) -> Verdict:
         rival = nominate(study, pin, among) or rival
         evidence = _evidence(study, pin, rival)
     speed = study.cost_of(pin) / study.cost_of(rival)
-    kind, brief, full = _finding(evidence, settings.margin) if evidence else _unconfirmed(study, pin, rival)
+    finding = _finding(evidence, settings.margin) if evidence else _unconfirmed(study, pin, rival)
+    is_unfair = isinstance(network, Outside) and evidence and evidence.epochs < _FAIR_EPOCHS
+    kind, brief, full = _until_trained_in_full(finding, rival) if is_unfair else finding
     headline = f"{study.settings.gain_of(rival.label, speed)}, {brief}."
     text = f"{rival.label} {settings.gain_label(speed)} {subject}, {full}."
     return Verdict(name, key, kind, headline, text, rival, speed, evidence)
@@ -157,6 +161,15 @@ def _finding(evidence: Evidence, margin: float) -> _Finding:
     if difference.high >= 100:
         brief, bound = "and its error has no useful bound", f"and its error has no useful bound {basis}"
     return _Finding("can't tell", brief, f"{bound}, where {difference.mean:+.1f} was seen: {cure}")
+
+
+def _until_trained_in_full(finding: _Finding, rival: Point) -> _Finding:
+    """A model from outside keeps its own initial weights, and can overtake from four points behind."""
+    if finding.kind not in ("beaten", "matched"):
+        return finding
+    cure = f"retrain with --pins --trial {rival.trial.number} --seeds {_ADVISED_SEEDS}"
+    full = f"{finding.full}, but a model from outside starts slowly and may catch up: {cure}"
+    return _Finding("can't tell", "but the pin may catch up in a full training", full)
 
 
 def _unconfirmed(study: Study, pin: Point, rival: Point) -> _Finding:

@@ -13,7 +13,7 @@ from nas.storage.studies.records import Candidate
 from nas.storage.studies.snapshot import Study
 from nas.system.devices import describe_device, using_threads
 from nas.system.progress import Progress
-from nas.system.wording import duration, short_count
+from nas.system.wording import counted, duration, short_count
 from nas.training.runner import Runner
 from nas.workers.durations import search_seconds
 from nas.workers.schedule import Invocation
@@ -35,7 +35,7 @@ def announce(
         progress.say(f"The promising ones climb to {', and then to '.join(b.length for b in settings.higher_rungs)}.")
     if invocation.seconds < math.inf:
         progress.say(
-            f"{finished} trials are done. Searching for {duration(invocation.seconds)}, confirmation included."
+            f"{counted(finished, 'trial')} done. Searching for {duration(invocation.seconds)}, confirmation included."
         )
         return
     trials = max(0, invocation.trials - finished)
@@ -44,7 +44,7 @@ def announce(
     confirming = confirming if trials else max(0, confirming - len(study.confirmations))
     seconds = _estimate(study, proposer, data, runner, invocation, trials, confirming) if trials or confirming else 0
     total = max(invocation.trials, finished)
-    confirmation = f", and up to {confirming} trainings to confirm the result" * bool(confirming)
+    confirmation = f", and up to {counted(confirming, 'training')} to confirm the result" * bool(confirming)
     length = f": about {duration(seconds)}, and the timing besides" * bool(trials or confirming)
     progress.say(f"{trials} of {total} trials to go{confirmation}{length}.")
     progress.advance("Trials", finished, total)
