@@ -1,7 +1,8 @@
-"""The networks to set against the pins, and the one to recommend. Only the selecting split has a say in these."""
+"""The networks to set against the pins, and the one to recommend. Only the selecting split has a say in a rival."""
 
 import math
 from collections.abc import Sequence
+from statistics import mean
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -37,6 +38,9 @@ def recommend(study: Study) -> Recommendation | None:
     if not (front := study.front):
         return None
     best, settings = front[0], study.settings
+    if settings.at_macs and settings.objectives == ("error",) and (first := _first_ranked(study, best.rung)):
+        within = f" within {settings.limits.label}" * bool(settings.limits.given)
+        return Recommendation(first, f"it ranks first{within} at {short_count(settings.at_macs)} MACs")
     if settings.limits.given:
         among = ", of those that the search trained longest" * bool(settings.higher_rungs)
         return Recommendation(best, f"it is the most accurate network within {settings.limits.label}{among}")
@@ -52,6 +56,13 @@ def recommend(study: Study) -> Recommendation | None:
         chosen,
         f"it is the {settings.cheapest} network {within} of the most accurate, and {gain} that one, {best.label}",
     )
+
+
+def _first_ranked(study: Study, rung: int) -> Point | None:
+    """Several fresh seeds say more than the search's one."""
+    scores = study.confirmed_scores(rung)
+    ranked = [p for p in study.points_at(rung) if len(scores.get(p.key, ())) > 1 and not study.exclusion(p)]
+    return min(ranked, key=lambda p: mean(each.error for each in scores[p.key].values())) if ranked[1:] else None
 
 
 def pick(study: Study, which: Pick) -> Point:

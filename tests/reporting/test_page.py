@@ -98,6 +98,14 @@ def test_a_report_in_the_checkout_opens_with_its_command_and_its_verdicts(open_p
     assert page.locator("#verdicts .badge").all_text_contents() == verdicts.tolist()
 
 
+def test_the_checkouts_report_at_equal_cost_recommends_the_first_of_its_ranking(open_page):
+    page = open_page((ROOT / "reports" / "reference-wiring.html").read_text())
+    trials = pd.read_csv(ROOT / "studies" / "reference-wiring" / "trials.csv", index_col="trial")
+    expect(page.locator("#answer .command code")).to_have_text(
+        f"python -m nas.retrain --study reference-wiring --trial {trials.confirmed_error.idxmin()}"
+    )
+
+
 def test_the_first_screen_has_the_answer_the_verdicts_and_the_plot_under_the_same_names(ladder, open_page):
     study = confirmed(ladder, {point.trial.number: 0.1 for point in ladder.points if point.pinned})
     page, findings = open_page(study), make_report(study).findings

@@ -6,7 +6,9 @@ import pytest
 
 from benchmarks.stubs import simulate, stub_ladder, stub_settings
 from nas.cli.results import show_search
+from nas.reporting.contents import make_report
 from nas.reporting.ranking import rank_networks
+from nas.sampling.rivals import recommend
 from nas.stats.comparison import RISK
 from nas.storage.studies.records import ConfirmationRecord
 from nas.training.evaluation import Outcome
@@ -47,6 +49,16 @@ def test_fresh_seeds_order_the_rows_and_say_which_could_be_best(searched):
         assert gap - 5 < row.low < gap < row.high < gap + 5
         assert row.behind == pytest.approx(row.error - rows[0].error)
     assert rows[0].high > 0 == rows[0].behind  # The first is not known to be the best.
+
+
+def test_the_first_of_the_ranking_is_recommended_and_not_the_luckiest_of_the_search(searched):
+    searched = replace(searched, settings=searched.settings.model_copy(update={"objectives": ("error",)}))
+    luckiest = recommend(searched).point
+    errors = [40 if point.key == luckiest.key else 20 + number for number, point in enumerate(searched.points)]
+    study = confirmed(searched, scores_with(errors, np.random.default_rng(0)), luckiest.rung)
+    assert recommend(study) == (rank_networks(study)[0].point, "it ranks first at 10M MACs")
+    assert recommend(study).point.key != luckiest.key
+    assert next(iter(make_report(study).views[0].plots.figures)) == "Latency"  # All have the same MACs.
 
 
 def test_a_clear_winner_is_the_only_one_that_could_be_best(searched):

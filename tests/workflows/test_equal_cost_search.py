@@ -55,7 +55,7 @@ def test_the_pins_and_the_most_accurate_trials_are_confirmed_at_the_top_rung_and
     assert {row.point for row in rank_networks(study)} == {*pins, *searched[:RANKED_TRIALS]}
     assert {record.rung for record in study.confirmations} == {1}
     assert not any(nominate(study, pin) for pin in pins)
-    assert recommend(study).point.error == min(point.error for point in study.points_at(1))
+    assert recommend(study).point == rank_networks(study)[0].point
 
 
 @pytest.mark.parametrize(

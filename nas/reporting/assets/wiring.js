@@ -46,7 +46,8 @@ function showComparison(network, other) {
   const half = (ours, theirs) => {
     const blocks = showBlocks(ours, side, (...link) => ({ class: linkKind(theirs, ...link) }));
     const count = (kinds) => blocks.querySelectorAll(kinds).length;
-    const summary = `${count(".shared, .own, .deeper")} links, of which ${theirs.name} lacks ${count(".own, .deeper") || "none"}`;
+    const lacked = count(".own, .deeper");
+    const summary = `${count(".shared, .own, .deeper")} links, ${lacked ? `of which ${theirs.name} lacks ${lacked}` : `all also in ${theirs.name}`}`;
     return element("div", { className: "wired" }, element("h4", {}, ours.name, " ", element("span", { className: "note" }, summary)), blocks);
   };
   const halves = [half(network, other), half(other, network)];

@@ -153,14 +153,15 @@ def _latencies(study: Study) -> list[Cost]:
 
 
 def _study_costs(study: Study) -> list[Cost]:
-    """What "cheaper" means in this study comes first."""
+    """What "cheaper" means in this study comes first, unless all networks have the same."""
     costs = {point.key: point.trial.candidate.costs for point in study.points}
     by_objective = {
         "latency": _latencies(study),
         "params": [Cost("Parameters", {key: each.params for key, each in costs.items()})],
         "macs": [Cost("MACs", {key: each.macs for key, each in costs.items()})],
     }
-    return [*by_objective.pop(study.settings.main_cost), *(cost for others in by_objective.values() for cost in others)]
+    first = "latency" if study.settings.at_macs and study.settings.main_cost == "macs" else study.settings.main_cost
+    return [*by_objective.pop(first), *(cost for others in by_objective.values() for cost in others)]
 
 
 def _plots(findings: Findings, tab: Tab, plot: ParetoPlot, costs: Sequence[Cost], training: str) -> Choice:

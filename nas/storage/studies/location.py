@@ -11,7 +11,7 @@ from search_spaces.errors import InputError
 
 STUDIES, REPORTS = Path("studies"), Path("reports")
 DATABASE = "study.db"
-SHIPPED = ("reference-compact", "reference-connectivity", "reference-connectivity-seed1")
+SHIPPED = ("reference-compact", "reference-connectivity", "reference-connectivity-seed1", "reference-wiring")
 """The studies that come with the checkout."""
 _LOCAL, _READ_ONLY, _CLAIM = "local", "READ-ONLY", ".owner-"
 
