@@ -76,13 +76,14 @@ def test_a_free_lock_on_a_shared_disk_tells_only_its_own_host_of_a_death(storage
 def test_the_manuals_job_requeues_itself_and_the_next_start_goes_on(tmp_path):
     worker = """
 import os, sys, time
+threads = os.environ["OMP_NUM_THREADS"]  # The tests' own modules set it as they are imported.
 from pathlib import Path
 from nas.system.signals import stopping_on_signals
 from tests.studies import run_stubbed
 from tests.workers.test_workers import Scripted
 def train(name):
     if name == "shortnet1-43":
-        Path("training").write_text(os.environ["OMP_NUM_THREADS"])
+        Path("training").write_text(threads)
         time.sleep(60)
 with stopping_on_signals():
     run_stubbed(4, runner=Scripted(train))
