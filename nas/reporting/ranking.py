@@ -12,6 +12,7 @@ from statistics import mean
 
 from nas.reporting.figures.network import JOIN_WORDS
 from nas.reporting.intervals import difference_between
+from nas.sampling.rivals import by_confirmed_error
 from nas.stats.comparison import VERDICT_RISK, Test
 from nas.stats.scores import Score
 from nas.storage.studies.points import Point
@@ -53,16 +54,14 @@ def rank_networks(study: Study) -> list[RankedRow]:
     if not study.settings.at_macs:
         return []
     for rung in reversed(range(len(study.settings.ladder))):
-        scores = study.confirmed_scores(rung)
-        confirmed = {point: scores[point.key] for point in study.points_at(rung) if len(scores.get(point.key, ())) > 1}
-        if len(confirmed) > 1:
+        if len(confirmed := by_confirmed_error(study, rung)) > 1:
             return _rows(confirmed, Test(VERDICT_RISK / (len(confirmed) - 1), study.settings.planned_seeds or 2))
     return []
 
 
 def _rows(scores: Mapping[Point, _Scores], test: Test) -> list[RankedRow]:
     errors = {point: mean(score.error for score in own.values()) for point, own in scores.items()}
-    points, intervals = sorted(scores, key=errors.__getitem__), _intervals(scores, test)
+    points, intervals = list(scores), _intervals(scores, test)
     unbeaten = [point for point in points if all(intervals[point, other][0] <= 0 for other in points)]
     rows = []
     for rank, point in enumerate(points, 1):

@@ -13,6 +13,7 @@ from nas.sampling.features import features
 from nas.sampling.regression import Array
 from nas.stats.comparison import VERDICT_RISK, Noise, Test
 from nas.stats.fronts import knee
+from nas.stats.scores import Score
 from nas.storage.studies.points import Point, matrix, useful
 from nas.storage.studies.snapshot import Study
 from nas.system.wording import short_count
@@ -58,11 +59,17 @@ def recommend(study: Study) -> Recommendation | None:
     )
 
 
+def by_confirmed_error(study: Study, rung: int) -> dict[Point, dict[int, Score]]:
+    """The networks with two or more fresh seeds at a rung, from the lowest mean error up, with their scores."""
+    scores = study.confirmed_scores(rung)
+    confirmed = [(point, own) for point in study.points_at(rung) if len(own := scores.get(point.key, {})) > 1]
+    return dict(sorted(confirmed, key=lambda pair: mean(score.error for score in pair[1].values())))
+
+
 def _first_ranked(study: Study, rung: int) -> Point | None:
     """Several fresh seeds say more than the search's one."""
-    scores = study.confirmed_scores(rung)
-    ranked = [p for p in study.points_at(rung) if len(scores.get(p.key, ())) > 1 and not study.exclusion(p)]
-    return min(ranked, key=lambda p: mean(each.error for each in scores[p.key].values())) if ranked[1:] else None
+    ranked = [point for point in by_confirmed_error(study, rung) if not study.exclusion(point)]
+    return ranked[0] if len(ranked) > 1 else None
 
 
 def pick(study: Study, which: Pick) -> Point:
