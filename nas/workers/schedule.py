@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import count, product
+from itertools import compress, count, product
 
 from nas.sampling.promotion import due_promotions
 from nas.sampling.proposals import NothingLeftError, Proposer, is_still_new
@@ -21,6 +21,8 @@ from nas.workers.leases import Lease, LeaseTable
 
 MAX_DEATHS = 4
 _NEAR_FRONT = 0.9
+_MAX_PROMOTED_TO_TIME = 100
+"""More would make the closing round take minutes, so it has only those near a front."""
 _SHARE_FOR_TRIALS = 0.5
 """Of a limited time, at least, goes to trials and their promotions."""
 _SHARE_AT_ONCE = 1 / 6
@@ -254,23 +256,32 @@ def wrongly_rejected(study: Study, setup: Setup) -> list[Trial]:
 
 
 def closing_round(study: Study, setup: Setup) -> list[Point]:
-    """The pins, the promoted, and all that a better timing could put on the front. Empty once timed together."""
+    """The pins, the promoted, and all that a better timing could put on a front. Empty once timed together."""
+    points = {point.key: point for point in study.points_at(0, setup) if point.error is not None and point.latency}
+    fronts, near = zip(
+        *(_front_and_near(study, rung, setup) for rung in range(len(study.settings.ladder))), strict=True
+    )
+    promoted = {key for key, _ in study.promotions}
+    members = {key for key, point in points.items() if point.pinned}.union(
+        *fronts, promoted if len(promoted) <= _MAX_PROMOTED_TO_TIME else ()
+    )
+    timed = {record.key for record in study.timings if record.setup == setup and record.round == len(points)}
+    if timed >= members & points.keys():
+        return []
+    members = members.union(*near)
+    return [point for key, point in points.items() if key in members]
+
+
+def _front_and_near(study: Study, rung: int, setup: Setup) -> tuple[set[str], set[str]]:
+    """The keys on a rung's front, and those that would be on it if they were a little faster."""
     objectives = study.settings.objectives
-    points = [point for point in study.points_at(0, setup) if point.error is not None and point.latency]
-    eligible = [point for point in points if not study.exclusion(point)]
+    eligible = [point for point in study.points_at(rung, setup) if point.latency and not study.exclusion(point)]
     values = matrix(eligible, objectives)
     on_front = is_front(values)
-    members = [point for point, kept in zip(eligible, on_front, strict=True) if kept]
-    promoted = {key for key, _ in study.promotions}
-    members += [point for point in points if (point.pinned or point.key in promoted) and point not in members]
-    timed = {record.key for record in study.timings if record.setup == setup and record.round == len(points)}
-    if timed >= {point.key for point in members}:
-        return []
     optimistic = values * [_NEAR_FRONT if objective == "latency" else 1 for objective in objectives]
-    near = (
-        point for point, row in zip(eligible, optimistic, strict=True) if not (values[on_front] <= row).all(1).any()
-    )
-    return members + [point for point in near if point not in members]
+    is_near = [not (values[on_front] <= row).all(1).any() for row in optimistic]
+    keys = [point.key for point in eligible]
+    return set(compress(keys, on_front)), set(compress(keys, is_near))
 
 
 def _is_suspect(table: LeaseTable, job: str) -> bool:

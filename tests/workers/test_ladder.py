@@ -52,6 +52,15 @@ def test_the_promising_climb_while_trials_still_begin_and_the_top_rung_gives_the
     assert table.train_seconds[top.key] == pytest.approx(3 * top.outcome.train_seconds, abs=0.001)
 
 
+@pytest.mark.parametrize(("most", "has_all"), [(100, True), (5, False)])
+def test_the_closing_round_has_each_rungs_front_and_the_other_promoted_only_if_few(monkeypatch, most, has_all):
+    monkeypatch.setattr("nas.workers.schedule._MAX_PROMOTED_TO_TIME", most)
+    study, _ = run_stubbed(60, pins=(), objectives=("error", "latency"), **LADDER)
+    timed = {record.key for record in study.timings if record.round}
+    assert timed >= {point.key for rung in range(3) for point in study.front_at(rung)}
+    assert (timed >= {key for key, _ in study.promotions}) == has_all
+
+
 @pytest.mark.parametrize(
     ("space", "pin_error", "epochs"),
     [("connectivity", 40, 16), ("connectivity", 70, 1), ("compact", 20, 1)],
