@@ -53,3 +53,9 @@ def test_a_search_announces_only_the_work_that_it_has_to_do(cli):
     assert announced("--trials", 2).startswith("2 of 2 trials to go: about ")
     assert announced("--trials", 2) == "0 of 2 trials to go."
     assert announced("--trials", 2, "--confirm", 1).startswith("0 of 2 trials to go, and up to 2 trainings to confirm")
+
+
+@pytest.mark.parametrize(("dataset", "images"), [("digits", [2048, 8192]), ("my/digits", [8192, 32_768])])
+def test_only_the_built_in_digits_get_shorter_rungs(dataset, images):
+    ladder, _ = ladder_of("compact", True, dataset=dataset)
+    assert [round(budget.epochs * 40_000) for budget in ladder] == images

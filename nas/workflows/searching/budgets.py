@@ -21,6 +21,8 @@ from search_spaces.space import Space
 
 CPU_IMAGES, ACCELERATOR_IMAGES = 8192, 40_000
 """How many images the first rung trains on, counting repeats. The second is an epoch of a search on CIFAR-10."""
+_DIGITS_SHARE = 1 / 4
+"""The paper's networks are below 1% error on digits by then, so longer rungs would only take longer."""
 _RUNG_FACTORS = (1, 4, 16)
 _MAX_CPU_MACS = 1e12
 """Of one forward pass over a rung's images, for a typical network: about a minute of training on two cores."""
@@ -77,7 +79,8 @@ def choose_ladder(
         affordable = (
             min(_MAX_CPU_MACS / sizes.typical * (4 if half else 1), _MAX_CPU_EPOCHS * fit) if is_cpu else math.inf
         )
-        wanted = [count / fit for count in images if count <= max(affordable, images[0])]
+        share = _DIGITS_SHARE if request.dataset == "digits" else 1
+        wanted = [share * count / fit for count in images if count <= max(affordable, images[0])]
     ladder = []
     for rung, epochs in enumerate(wanted or [budget.epochs for budget in existing]):
         # A default such as 0.2048 is shown, and so may be given, as 0.2.
