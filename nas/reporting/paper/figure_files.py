@@ -3,14 +3,17 @@
 import asyncio
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
 
 from nas.reporting.exhibits import Figure
 from nas.reporting.figures.style import as_plotly, print_size
+from nas.system.cpu import usable_cores
 from nas.system.files import write_whole
 from search_spaces.errors import InputError
 
 _SCRIPTS = [Path(__file__).parent.with_name("assets") / name for name in ("fitting.js", "print.js", "kaleido.js")]
+_MAX_TABS = 4
 _WRITTEN = "The report and the tables are written, but the figures need"
 
 
@@ -28,11 +31,15 @@ async def _write(figures: Sequence[Figure], folder: Path) -> None:
     # MathJax would come from the network, and read users' text as formulas.
     page = PageGenerator(mathjax=False, others=[(script, "utf-8") for script in _SCRIPTS])
     try:
-        async with Kaleido(page_generator=page) as browser:
-            for figure in figures:
-                for kind in ("svg", "pdf"):
+        async with Kaleido(n=(tabs := min(_MAX_TABS, usable_cores())), page_generator=page) as browser:
+
+            async def write_in_one_tab() -> None:
+                for figure, kind in waiting:
                     image = await browser.calc_fig(as_plotly(figure), {"format": kind} | print_size(figure))
                     write_whole(folder / f"{figure.name}.{kind}", image)
+
+            waiting = product(figures, ("svg", "pdf"))
+            await asyncio.gather(*(write_in_one_tab() for _ in range(tabs)))
     except (ChromeNotFoundError, BrowserFailedError):
         raise InputError(
             f"{_WRITTEN} Chrome or Chromium, and none would start. Install one, run `plotly_get_chrome`, or set "
