@@ -23,6 +23,8 @@ MAX_DEATHS = 4
 _NEAR_FRONT = 0.9
 _MAX_PROMOTED_TO_TIME = 100
 """More would make the closing round take minutes, so it has only those near a front."""
+_MAX_TIMED_TOGETHER = 50
+"""A larger round is timed in parts. Each network that is ready has threads, and every sample checks all threads."""
 _SHARE_FOR_TRIALS = 0.5
 """Of a limited time, at least, goes to trials and their promotions."""
 _SHARE_AT_ONCE = 1 / 6
@@ -266,10 +268,10 @@ def closing_round(study: Study, setup: Setup) -> list[Point]:
         *fronts, promoted if len(promoted) <= _MAX_PROMOTED_TO_TIME else ()
     )
     timed = {record.key for record in study.timings if record.setup == setup and record.round == len(points)}
-    if timed >= members & points.keys():
-        return []
-    members = members.union(*near)
-    return [point for key, point in points.items() if key in members]
+    wanted = [point for key, point in points.items() if key in members or any(key in each for each in near)]
+    if len(wanted) > _MAX_TIMED_TOGETHER:
+        return [point for point in wanted if point.key not in timed][:_MAX_TIMED_TOGETHER]
+    return [] if timed >= members & points.keys() else wanted
 
 
 def _front_and_near(study: Study, rung: int, setup: Setup) -> tuple[set[str], set[str]]:

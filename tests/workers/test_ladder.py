@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import nas
-from benchmarks.stubs import StubRunner, stub_ladder, stub_score
+from benchmarks.stubs import StubRunner, StubTimer, stub_ladder, stub_score
 from nas.models.model import resolve_network
 from nas.sampling.rivals import to_confirm
 from nas.storage.studies.settings import Limits
@@ -59,6 +59,16 @@ def test_the_closing_round_has_each_rungs_front_and_the_other_promoted_only_if_f
     timed = {record.key for record in study.timings if record.round}
     assert timed >= {point.key for rung in range(3) for point in study.front_at(rung)}
     assert (timed >= {key for key, _ in study.promotions}) == has_all
+
+
+def test_a_large_closing_round_is_timed_in_parts_and_no_network_twice(monkeypatch):
+    monkeypatch.setattr("nas.workers.schedule._MAX_TIMED_TOGETHER", 4)
+    sizes, together = [], StubTimer.time_together
+    monkeypatch.setattr(StubTimer, "time_together", lambda *given: sizes.append(len(given[1])) or together(*given))
+    study, _ = run_stubbed(30, pins=(), **LADDER)
+    timed = [record.key for record in study.timings if record.round]
+    assert max(sizes) == 4 and len(timed) == len(set(timed))
+    assert set(timed) >= {point.key for point in (*study.front_at(0), *study.points_at(1))}
 
 
 @pytest.mark.parametrize(
