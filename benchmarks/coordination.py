@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from random import Random
-from statistics import median
+from statistics import mean, median
 from typing import Any
 
 import typer
@@ -104,10 +104,9 @@ def main(storage: str | None = None, workers: int = 200, trials: int = 2000) -> 
     beat = median(others.held[-9:])
     print(f"A heartbeat holds the lock for {1000 * beat:.1f} ms.")
     for number, seconds in enumerate(jobs, 2):
-        most = 1 / (seconds / _TRIAL_SECONDS + beat / beat_seconds)
-        print(
-            f"At {number * workers:,} trials a job holds it for {1000 * seconds:.0f} ms: enough for {most:.0f} workers."
-        )
+        print(f"At {number * workers:,} trials a job holds it for {1000 * seconds:.0f} ms.")
+    most = 1 / (mean(jobs) / _TRIAL_SECONDS + beat / beat_seconds)
+    print(f"The mean is {1000 * mean(jobs):.0f} ms: enough for {most:.0f} workers.")
 
 
 if __name__ == "__main__":
