@@ -64,14 +64,13 @@ def _compact_accurate() -> Architecture:
     return Architecture(layer="conv-bn-relu", stem=Stem(channels=48, kernel=3), blocks=blocks, head="pool")
 
 
-def _compact_nano() -> Architecture:
-    """Found by the space compact."""
-    shapes = ((1, 48, True), (1, 80, True), (2, 152, False))
+def _compact(stem: Stem, depths: Sequence[int], widths: Sequence[int]) -> Architecture:
+    """The kind of network that the space compact finds: residual blocks of separable layers, parted by pools."""
     blocks = tuple(
-        Block(sources=wire(FAMILIES["dense"], layers), growth=width, join="add", pool=pool)
-        for layers, width, pool in shapes
+        Block(sources=wire(FAMILIES["dense"], layers), growth=width, join="add", pool=number < len(depths))
+        for number, (layers, width) in enumerate(zip(depths, widths, strict=True), 1)
     )
-    return Architecture(layer="separable", stem=Stem(channels=32, kernel=4, stride=2), blocks=blocks, head="pool")
+    return Architecture(layer="separable", stem=stem, blocks=blocks, head="pool")
 
 
 _DEPTHS_43, _DEPTHS_53 = (8, 10, 12, 8), (10, 12, 16, 8)
@@ -96,12 +95,18 @@ PRESETS: dict[str, Callable[[], Architecture]] = {
     "resnet-164": partial(_resnet, "preact-bottleneck", 18, (64, 128, 256)),
     "wrn-16-8": partial(_resnet, "preact-basic", 2, (128, 256, 512)),
     "wrn-28-10": partial(_resnet, "preact-basic", 4, (160, 320, 640)),
-    "compact-nano": _compact_nano,
+    "compact-nano": partial(_compact, Stem(channels=32, kernel=4, stride=2), (1, 1, 2), (48, 80, 152)),
+    "compact-small": partial(_compact, Stem(channels=40, kernel=3), (1, 1, 2, 3), (56, 112, 160, 280)),
     "compact-tiny": _compact_tiny,
     "compact-accurate": _compact_accurate,
 }
 
-PRESET_TRAININGS = {"compact-nano": ("light", 120), "compact-tiny": ("fast", 40), "compact-accurate": ("long", 28)}
+PRESET_TRAININGS = {
+    "compact-nano": ("light", 120),
+    "compact-small": ("long", 96),
+    "compact-tiny": ("fast", 40),
+    "compact-accurate": ("long", 28),
+}
 """The recipe and the epochs with which a preset is retrained by default."""
 
 

@@ -177,6 +177,7 @@ def test_a_run_repeated_on_other_hardware_takes_its_place_in_the_report(monkeypa
         (["compact-tiny"], {"recipe": "shortnet"}, ("shortnet", 200)),
         (["shortnet2-43", "compact-accurate"], {}, ("long", 28)),
         (["compact-nano"], {}, ("light", 120)),
+        (["compact-small"], {}, ("long", 96)),
         (["compact-accurate"], {"epochs": 3}, ("long", 3)),
         (["compact-accurate"], {"recipe": "fast"}, ("fast", 10)),
     ],
