@@ -89,3 +89,5 @@ CATALOG = {
 }
 
 BUILT_IN = (*CATALOG, "digits")
+LEARNT_EARLY = ("digits",)
+"""The paper's networks are below 1% error on these after a quarter of a default rung."""

@@ -4,27 +4,22 @@ import math
 import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import compress, count, product
+from itertools import count, product
 
 from nas.sampling.promotion import due_promotions
 from nas.sampling.proposals import NothingLeftError, Proposer, is_still_new
 from nas.sampling.rivals import to_confirm
-from nas.stats.fronts import is_front
-from nas.storage.studies.points import Point, matrix
+from nas.storage.studies.points import Point
 from nas.storage.studies.records import ConfirmationRecord, PromotionRecord, Record, Trial
 from nas.storage.studies.snapshot import Study
 from nas.storage.studies.store import StudyStore
 from nas.timing.setup import Setup
 from nas.training.evaluation import Outcome
+from nas.workers.due_timings import closing_round, untimed, wrongly_rejected
 from nas.workers.durations import confirmation_seconds, job_seconds, promotion_seconds, trial_seconds
 from nas.workers.leases import Lease, LeaseTable
 
 MAX_DEATHS = 4
-_NEAR_FRONT = 0.9
-_MAX_PROMOTED_TO_TIME = 100
-"""More would make the closing round take minutes, so it has only those near a front."""
-_MAX_TIMED_TOGETHER = 50
-"""A larger round is timed in parts. Each network that is ready has threads, and every sample checks all threads."""
 _SHARE_FOR_TRIALS = 0.5
 """Of a limited time, at least, goes to trials and their promotions."""
 _SHARE_AT_ONCE = 1 / 6
@@ -242,48 +237,6 @@ class Schedule:
         confirming = confirmation_seconds(study, repeated, late) / workers
         kept = promotion_seconds(study) / workers + min(confirming, (1 - _SHARE_FOR_TRIALS) * self._invocation.seconds)
         return self._seconds_left < trial_seconds(study) + kept
-
-
-def untimed(study: Study, setup: Setup) -> list[Point]:
-    return [point for point in study.points_at(0, setup) if point.error is not None and point.latency is None]
-
-
-def wrongly_rejected(study: Study, setup: Setup) -> list[Trial]:
-    """Candidates that a later timing has put within the limit."""
-    if not (limit := study.settings.limits.latency) or setup != study.settings.setup:
-        return []
-    return [
-        each for each in study.rejected if study.latencies.get(setup, {}).get(each.candidate.key, math.inf) <= limit
-    ]
-
-
-def closing_round(study: Study, setup: Setup) -> list[Point]:
-    """The pins, the promoted, and all that a better timing could put on a front. Empty once timed together."""
-    points = {point.key: point for point in study.points_at(0, setup) if point.error is not None and point.latency}
-    fronts, near = zip(
-        *(_front_and_near(study, rung, setup) for rung in range(len(study.settings.ladder))), strict=True
-    )
-    promoted = {key for key, _ in study.promotions}
-    members = {key for key, point in points.items() if point.pinned}.union(
-        *fronts, promoted if len(promoted) <= _MAX_PROMOTED_TO_TIME else ()
-    )
-    timed = {record.key for record in study.timings if record.setup == setup and record.round == len(points)}
-    wanted = [point for key, point in points.items() if key in members or any(key in each for each in near)]
-    if len(wanted) > _MAX_TIMED_TOGETHER:
-        return [point for point in wanted if point.key not in timed][:_MAX_TIMED_TOGETHER]
-    return [] if timed >= members & points.keys() else wanted
-
-
-def _front_and_near(study: Study, rung: int, setup: Setup) -> tuple[set[str], set[str]]:
-    """The keys on a rung's front, and those that would be on it if they were a little faster."""
-    objectives = study.settings.objectives
-    eligible = [point for point in study.points_at(rung, setup) if point.latency and not study.exclusion(point)]
-    values = matrix(eligible, objectives)
-    on_front = is_front(values)
-    optimistic = values * [_NEAR_FRONT if objective == "latency" else 1 for objective in objectives]
-    is_near = [not (values[on_front] <= row).all(1).any() for row in optimistic]
-    keys = [point.key for point in eligible]
-    return set(compress(keys, on_front)), set(compress(keys, is_near))
 
 
 def _is_suspect(table: LeaseTable, job: str) -> bool:

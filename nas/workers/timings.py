@@ -14,7 +14,7 @@ from nas.system.wording import counted, duration
 from nas.timing.disturbance import DisturbedError, when_calm
 from nas.timing.setup import Timing
 from nas.timing.timer import Timer
-from nas.workers.schedule import closing_round, untimed, wrongly_rejected
+from nas.workers.due_timings import closing_round, untimed, wrongly_rejected
 from search_spaces.errors import InputError
 from search_spaces.outside import Network
 

@@ -54,7 +54,7 @@ def test_the_promising_climb_while_trials_still_begin_and_the_top_rung_gives_the
 
 @pytest.mark.parametrize(("most", "has_all"), [(100, True), (5, False)])
 def test_the_closing_round_has_each_rungs_front_and_the_other_promoted_only_if_few(monkeypatch, most, has_all):
-    monkeypatch.setattr("nas.workers.schedule._MAX_PROMOTED_TO_TIME", most)
+    monkeypatch.setattr("nas.workers.due_timings._MAX_PROMOTED_TO_TIME", most)
     study, _ = run_stubbed(60, pins=(), objectives=("error", "latency"), **LADDER)
     timed = {record.key for record in study.timings if record.round}
     assert timed >= {point.key for rung in range(3) for point in study.front_at(rung)}
@@ -62,7 +62,7 @@ def test_the_closing_round_has_each_rungs_front_and_the_other_promoted_only_if_f
 
 
 def test_a_large_closing_round_is_timed_in_parts_and_no_network_twice(monkeypatch):
-    monkeypatch.setattr("nas.workers.schedule._MAX_TIMED_TOGETHER", 4)
+    monkeypatch.setattr("nas.workers.due_timings._MAX_TIMED_TOGETHER", 4)
     sizes, together = [], StubTimer.time_together
     monkeypatch.setattr(StubTimer, "time_together", lambda *given: sizes.append(len(given[1])) or together(*given))
     study, _ = run_stubbed(30, pins=(), **LADDER)

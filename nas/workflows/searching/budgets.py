@@ -7,7 +7,7 @@ from random import Random
 from statistics import median
 from typing import NamedTuple
 
-from nas.data.catalog import NATIVE_SIZE
+from nas.data.catalog import LEARNT_EARLY, NATIVE_SIZE
 from nas.data.description import DataInfo
 from nas.models.model import model_for
 from nas.sampling.candidates import Candidates
@@ -21,8 +21,7 @@ from search_spaces.space import Space
 
 CPU_IMAGES, ACCELERATOR_IMAGES = 8192, 40_000
 """How many images the first rung trains on, counting repeats. The second is an epoch of a search on CIFAR-10."""
-_DIGITS_SHARE = 1 / 4
-"""The paper's networks are below 1% error on digits by then, so longer rungs would only take longer."""
+_SHARE_IF_LEARNT_EARLY = 1 / 4
 _RUNG_FACTORS = (1, 4, 16)
 _MAX_CPU_MACS = 1e12
 """Of one forward pass over a rung's images, for a typical network: about a minute of training on two cores."""
@@ -79,7 +78,7 @@ def choose_ladder(
         affordable = (
             min(_MAX_CPU_MACS / sizes.typical * (4 if half else 1), _MAX_CPU_EPOCHS * fit) if is_cpu else math.inf
         )
-        share = _DIGITS_SHARE if request.dataset == "digits" else 1
+        share = _SHARE_IF_LEARNT_EARLY if request.dataset in LEARNT_EARLY else 1
         wanted = [share * count / fit for count in images if count <= max(affordable, images[0])]
     ladder = []
     for rung, epochs in enumerate(wanted or [budget.epochs for budget in existing]):
