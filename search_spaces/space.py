@@ -1,6 +1,7 @@
 """A space: the settings that vary, and the architecture that each choice of them gives."""
 
 import dataclasses
+import math
 import tomllib
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -118,6 +119,11 @@ class Space(Document):
 
     def draw(self, random: Random) -> Params:
         return {name: draw(variable, random) for name, variable in self.variables.items()}
+
+    def log_prior(self, params: Params) -> float:
+        """Up to a constant. A choice that is listed twice is twice as likely."""
+        lists = {name: variable for name, variable in self.variables.items() if isinstance(variable, tuple)}
+        return sum(math.log(choices.count(params[name]) / len(choices)) for name, choices in lists.items())
 
     def mutate(self, params: Params, random: Random) -> Params:
         """A neighbour, with a few settings moved."""

@@ -15,6 +15,7 @@ from optuna.trial import FrozenTrial
 
 from nas.sampling.candidates import Candidates, Proposal, as_proposal
 from nas.sampling.expected_improvement import ExpectedImprovement, Observation
+from nas.sampling.regression import Array
 from nas.storage.studies.records import Candidate
 from nas.storage.studies.settings import Limits, Objective
 from search_spaces.space import Params
@@ -74,13 +75,18 @@ class FrontSampler(optuna.samplers.BaseSampler):
         improvement = ExpectedImprovement(
             observations, proposals, self._objectives[1:], self._limits, self._guessing_error, random
         )
-        scores = improvement.score(proposals)
+
+        def score(some: list[Proposal]) -> Array:
+            """Untried parts have the most doubt, so without the prior a short search would go to the rare ones."""
+            return improvement.score(some) + np.array([space.log_prior(each.params) for each in some])
+
+        scores = score(proposals)
         for _ in range(0 if everything else _GENERATIONS):
             parents = [proposals[index].params for index in np.argsort(-scores)[:8]] + improvement.front_params[
                 :: 1 + len(improvement.front_params) // 8
             ]
             if children := untried(space.mutate(random.choice(parents), random) for _ in range(_MUTATIONS)):
-                proposals, scores = proposals + children, np.concatenate([scores, improvement.score(children)])
+                proposals, scores = proposals + children, np.concatenate([scores, score(children)])
         return proposals[int(np.argmax(scores))].params
 
     def _read(self, trial: FrozenTrial) -> Observation | None:

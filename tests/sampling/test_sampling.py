@@ -160,3 +160,10 @@ def test_under_a_limit_most_later_choices_fill_in_the_front_of_the_main_cost():
     assert (choices[15:].count([]), choices[15:].count([0]), choices[15:].count([0, 1])) == (3, 9, 3)
     assert costs_that_count(("error", "params", "macs"), limit, 2, 15) == [1]
     assert costs_that_count(objectives, Limits(), 0, 15) == [0, 1]
+
+
+def test_choices_that_a_space_repeats_are_not_passed_over_for_the_rare_ones():
+    """They are 46% of all draws. By the expected gain alone they got 0 to 2 of these trials."""
+    study = simulate(stub_settings(load_space("compact"), sampler="front", pins=()), 20)
+    usual = {"layer": "separable", "join": "add", "wiring": "dense"}
+    assert sum(usual.items() <= trial.params.items() for trial in study.trials) >= 8
