@@ -86,7 +86,7 @@ class Block(Value):
         """Such as "densenet wiring, 10 links, added, width 64, a pool"."""
         widths = "/".join(map(str, self.widths if len(set(self.widths)) > 1 else self.widths[:1]))
         parts = [
-            f"{family_of(self.sources) or 'own'} wiring",
+            f"{family_of(self.sources) or 'unnamed'} wiring",
             f"{count_links(self.sources)} links",
             self.layer and f"{self.layer} layers",
             {"concat": "growth", "add": "added, width", "gate": "gated, width"}[self.join] + f" {widths}",

@@ -143,10 +143,7 @@ class Space(Document):
         network: dict[str, Any] = defaults(NETWORK_SETTINGS) | {
             key: params.get(key, v) for key, v in self.network.items()
         }
-        blocks = [
-            defaults(BLOCK_SETTINGS) | {key: params.get(*named) for key, named in self._block_table(n).items()}
-            for n in range(1, network["blocks"] + 1)
-        ]
+        blocks = [self._block_settings(number, params) for number in range(1, network["blocks"] + 1)]
         wirings = [wire(rule, block["layers"]) if rule else self._wiring(block) for block in blocks]
         if network["output_stride"]:
             network["stem_stride"] = max(1, network["output_stride"] // 2 ** (len(blocks) - 1))
@@ -160,6 +157,11 @@ class Space(Document):
 
         width = fit_factor(share_at, _MACS_TOLERANCE) if network["macs"] else None
         return assemble(network, blocks, wirings, width, stride)
+
+    def rule_of(self, params: Params, number: int) -> Rule | None:
+        """The six settings that `params` give a block, unless they name its wiring."""
+        block = self._block_settings(number, params)
+        return _rule(block) if block["wiring"] == "rule" else None
 
     def pinned_members(
         self, image: Shape = CIFAR_SHAPE, num_classes: int = 10
@@ -200,17 +202,24 @@ class Space(Document):
         shared = {key: (key, setting) for key, setting in self.all_blocks.items()}
         return shared | {key: (f"block{number}.{key}", setting) for key, setting in own.items()}
 
+    def _block_settings(self, number: int, params: Mapping[str, Scalar]) -> dict[str, Any]:
+        return defaults(BLOCK_SETTINGS) | {key: params.get(*named) for key, named in self._block_table(number).items()}
+
     def _wiring(self, block: dict[str, Any]) -> Wiring:
         name, layers = block["wiring"], block["layers"]
         if name in self.rules:
             return self.rules[name][layers]
-        return wire(Rule(**{key: block[key] for key in RULE_SETTINGS}) if name == "rule" else FAMILIES[name], layers)
+        return wire(_rule(block) if name == "rule" else FAMILIES[name], layers)
 
     def possible(self, key: str) -> set[Any]:
         """All that a block's setting of names or whole numbers can be."""
         unset = ("", BLOCK_SETTINGS[key][1])
         tables = map(self._block_table, range(1, self._most_blocks + 1))
         return {value for table in tables for value in values_of(table.get(key, unset)[1])}
+
+
+def _rule(block: Mapping[str, Any]) -> Rule:
+    return Rule(**{key: block[key] for key in RULE_SETTINGS})
 
 
 def _unqualified(variable: str) -> str:

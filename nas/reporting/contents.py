@@ -16,6 +16,7 @@ from nas.reporting.panels.published import published_panel
 from nas.reporting.panels.ranking import ranking_panel
 from nas.reporting.panels.ranks import ranks_panel
 from nas.reporting.panels.trials import trials_panel
+from nas.reporting.tabs import rung_tabs
 from nas.storage.studies.snapshot import Study
 from nas.system.wording import counted
 
@@ -43,6 +44,15 @@ class Report:
     views: list[View]
     networks: list[NetworkDetail]
     panels: list[Panel]
+
+    @property
+    def first_view(self) -> int:
+        """The one that the page opens with. Beside a ranking, it is the view of the ranking's errors."""
+        if not (ranked := self.findings.ranking):
+            return 0
+        return [view.tab for view in self.views].index(
+            rung_tabs(self.findings.study, "Confirmed")[ranked[0].point.rung]
+        )
 
     def exhibits(self) -> Iterator[Figure | Table]:
         for view in self.views:

@@ -1,4 +1,4 @@
-"""A study's trials and a comparison of runs as CSV files."""
+"""A study's trials and conclusions, and a comparison of runs as CSV files."""
 
 import csv
 import io
@@ -11,6 +11,7 @@ from typing import Any
 from nas.reporting.names import family_name
 from nas.reporting.panels.retrained import Retrained
 from nas.reporting.panels.verdicts import Verdict, judge_pins
+from nas.reporting.ranking import RankedRow, rank_networks
 from nas.reporting.tables import note_on
 from nas.stats.comparison import Difference
 from nas.storage.runs.result import RunResult
@@ -21,6 +22,7 @@ from nas.timing.setup import Setup
 from search_spaces.wiring import count_links
 
 _VERDICT_COLUMNS = ["pin", "verdict", "rival", "speed", "difference", "bound", "epochs", "seeds"]
+_RANKING_COLUMNS = ["rank", "trial", "name", "wiring", "error", "behind_low", "behind_high", "epochs", "seeds"]
 
 
 def write_trials(study: Study) -> Path:
@@ -59,7 +61,28 @@ def write_trials(study: Study) -> Path:
     return path
 
 
-def write_verdicts(study: Study) -> Path:
+def conclusions_file(study: Study) -> Path:
+    return study.location.ranking if study.settings.at_macs else study.location.verdicts
+
+
+def write_conclusions(study: Study) -> Path:
+    """The verdicts, or at equal cost the ranking."""
+    study.location.claim_folder()
+    write_whole(path := conclusions_file(study), _ranking(study) if study.settings.at_macs else _verdicts(study))
+    return path
+
+
+def _ranking(study: Study) -> str:
+    def row(ranked: RankedRow) -> dict[str, Any]:
+        point = ranked.point
+        numbers = map(_rounded, (ranked.error, ranked.low, ranked.high, study.settings.ladder[point.rung].epochs))
+        cells = (ranked.rank, point.trial.number, point.name, ranked.wiring, *numbers, ranked.seeds)
+        return dict(zip(_RANKING_COLUMNS, cells, strict=True))
+
+    return as_csv(list(map(row, rank_networks(study))), _RANKING_COLUMNS)
+
+
+def _verdicts(study: Study) -> str:
     def row(verdict: Verdict) -> dict[str, Any]:
         cells = {
             "pin": verdict.pin,
@@ -74,9 +97,7 @@ def write_verdicts(study: Study) -> Path:
         judged = {"difference": _rounded(gap.mean), "bound": _rounded(gap.high)}
         return cells | judged | {"epochs": evidence.epochs, "seeds": gap.seeds}
 
-    study.location.claim_folder()
-    write_whole(study.location.verdicts, as_csv(list(map(row, judge_pins(study))), _VERDICT_COLUMNS))
-    return study.location.verdicts
+    return as_csv(list(map(row, judge_pins(study))), _VERDICT_COLUMNS)
 
 
 def write_comparison(group: Sequence[Retrained], wanted: Path) -> Path:

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from nas.reporting.contents import Report, make_report
-from nas.reporting.csv_files import write_trials, write_verdicts
+from nas.reporting.csv_files import conclusions_file, write_conclusions, write_trials
 from nas.reporting.exhibits import Figure, Table
 from nas.reporting.page import render
 from nas.reporting.paper.figure_files import write_figures
@@ -33,7 +33,7 @@ def write_report(
         snapshot = opened.read()
     report = make_report(snapshot, embed_images=embed_images)
     writes: list[Callable[[], object]] = [
-        partial(write_verdicts, snapshot),
+        partial(write_conclusions, snapshot),
         partial(write_trials, snapshot),
         partial(_write_page, snapshot, report),
     ]
@@ -53,7 +53,7 @@ def write_report(
 def write_outputs(study: Study, progress: Progress = SILENT) -> Path | None:
     """Write the table and the report after other work. Gives the report's path, if it could be written."""
     try_writing(study.location.table, partial(write_trials, study), progress)
-    try_writing(study.location.verdicts, partial(write_verdicts, study), progress)
+    try_writing(conclusions_file(study), partial(write_conclusions, study), progress)
     return try_writing(study.location.report, lambda: _write_page(study, make_report(study)), progress)
 
 

@@ -20,6 +20,7 @@ def page_data(report: Report) -> Json:
             | {"note": view.note, "plots": _exhibit(view.plots), "tables": list(map(_exhibit, view.tables))}
             for view in report.views
         ],
+        "firstView": report.first_view,
         "networks": [_network(report.findings, network) for network in report.networks],
         "named": list(report.findings.roles),
         # Thousands of trials share this figure, and the page fills in the curve.

@@ -12,12 +12,13 @@ from statistics import mean
 
 from nas.reporting.figures.network import JOIN_WORDS
 from nas.reporting.intervals import difference_between
+from nas.reporting.names import family_name, rule_settings
 from nas.sampling.rivals import by_confirmed_error
 from nas.stats.comparison import VERDICT_RISK, Test
 from nas.stats.scores import Score
 from nas.storage.studies.points import Point
 from nas.storage.studies.snapshot import Study
-from search_spaces.outside import Network
+from search_spaces.space import Space
 from search_spaces.wiring import count_links
 
 _UNBOUNDED = (-100.0, 100.0)
@@ -55,11 +56,12 @@ def rank_networks(study: Study) -> list[RankedRow]:
         return []
     for rung in reversed(range(len(study.settings.ladder))):
         if len(confirmed := by_confirmed_error(study, rung)) > 1:
-            return _rows(confirmed, Test(VERDICT_RISK / (len(confirmed) - 1), study.settings.planned_seeds or 2))
+            test = Test(VERDICT_RISK / (len(confirmed) - 1), study.settings.planned_seeds or 2)
+            return _rows(study.settings.space, confirmed, test)
     return []
 
 
-def _rows(scores: Mapping[Point, _Scores], test: Test) -> list[RankedRow]:
+def _rows(space: Space, scores: Mapping[Point, _Scores], test: Test) -> list[RankedRow]:
     errors = {point: mean(score.error for score in own.values()) for point, own in scores.items()}
     points, intervals = list(scores), _intervals(scores, test)
     unbeaten = [point for point in points if all(intervals[point, other][0] <= 0 for other in points)]
@@ -69,7 +71,7 @@ def _rows(scores: Mapping[Point, _Scores], test: Test) -> list[RankedRow]:
         lows, highs = zip(*(intervals[point, best] for best in (points[0], *unbeaten)), strict=True)
         behind = errors[point] - errors[points[0]]
         low, high = max(0.0, min(behind, *lows)), max(behind, *highs)
-        wiring = _describe_wiring(point.architecture)
+        wiring = _describe_wiring(space, point)
         rows.append(RankedRow(rank, point, wiring, len(scores[point]), errors[point], behind, low, high))
     return rows
 
@@ -86,10 +88,11 @@ def _intervals(scores: Mapping[Point, _Scores], test: Test) -> dict[tuple[Point,
     return intervals
 
 
-def _describe_wiring(network: Network) -> str:
-    if not network.blocks:
+def _describe_wiring(space: Space, point: Point) -> str:
+    if not (network := point.architecture).blocks:
         return "from outside"
     joins = dict.fromkeys(JOIN_WORDS[block.join] for block in network.blocks if max(map(len, block.sources)) > 1)
-    family = "own" if network.family == "other" else network.family
+    rule, *others = set(rule_settings(space, point))
+    name = rule if rule and not others else f"{family_name(space, network)} wiring"
     links = sum(count_links(block.sources) for block in network.blocks)
-    return ", ".join([f"{family} wiring", f"{links} links", *joins])
+    return ", ".join([name, f"{links} links", *joins])

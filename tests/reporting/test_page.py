@@ -341,7 +341,7 @@ def test_a_rule_of_the_users_own_has_its_name(open_page):
     families = {"halfway", "partly halfway", "dense"}
     assert set(pd.read_csv(study.location.table).family) == families
     page = open_page(study)
-    assert set(page.locator(f"{PLOT} .legendtext").all_text_contents()) > families
+    assert set(page.locator(f"{PLOT} .legendtext").all_text_contents()) > {f"{each} wiring" for each in families}
     row(page, "trials", "halfway").click()
     assert page.locator("#wiring .blocks").first.inner_text().count("halfway wiring") == 2
 

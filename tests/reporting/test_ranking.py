@@ -1,19 +1,28 @@
+import json
 import re
+import shutil
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from benchmarks.stubs import simulate, stub_ladder, stub_settings
 from nas.cli.results import show_search
 from nas.reporting.contents import make_report
+from nas.reporting.names import rule_settings
+from nas.reporting.output import write_outputs
+from nas.reporting.panels.effects import find_effects
 from nas.reporting.ranking import rank_networks
 from nas.sampling.rivals import recommend
 from nas.stats.comparison import RISK
 from nas.storage.studies.records import ConfirmationRecord
+from nas.storage.studies.store import open_study
 from nas.training.evaluation import Outcome
 from nas.workflows.searching.search import SearchResult
 from search_spaces.space import load_space
+from search_spaces.wiring import Rule, wire
+from tests.conftest import ROOT
 from tests.stats.test_comparison import first, seeds_of
 
 
@@ -105,9 +114,40 @@ def test_the_ranking_takes_the_place_of_the_verdicts_on_the_page_and_in_the_term
     assert re.fullmatch(r"1\. densenet \S+% could be the best", best)
     assert re.fullmatch(r"2\. chain \S+% at least 1\d\.\d\d points behind", behind)
     assert page.locator("[data-name=ranking] td[data-column=network]").all_text_contents() == ["densenet", "chain"]
-    page.click("#verdicts .ranked:last-child button")
+    page.locator("#verdicts .ranked button").last.click()
     assert "chain" in page.inner_text("#network h2")
     show_search(SearchResult(study, None, None))
     printed = capsys.readouterr().out
     assert re.search(r"2 +chain +chain wiring, 27 links", printed)
     assert "No rival" not in printed
+
+
+def test_the_page_opens_on_the_errors_that_were_ranked(searched, open_page):
+    assert open_page(searched).locator("#views :checked").get_attribute("aria-label").startswith("Search")
+    study = confirmed(searched, scores_with([40, 20], np.random.default_rng(0)))
+    assert open_page(study).locator("#views :checked").get_attribute("aria-label").startswith("Confirmed")
+
+
+def test_the_ranking_is_a_table_in_the_studys_folder(searched):
+    study = confirmed(searched, scores_with([40, 20], np.random.default_rng(0)))
+    write_outputs(study)
+    table, rows = pd.read_csv(study.location.ranking), rank_networks(study)
+    assert table.name.tolist() == ["densenet", "chain"]
+    assert table.behind_low.tolist() == pytest.approx([row.low for row in rows], abs=1e-4)
+    assert table.behind_high.tolist() == pytest.approx([row.high for row in rows], abs=1e-4)
+    assert not study.location.verdicts.exists()
+
+
+def test_the_settings_shown_for_a_found_wiring_give_its_links_again():
+    shutil.copytree(ROOT / "studies" / "reference-wiring", "studies/copy", ignore=shutil.ignore_patterns("READ-ONLY"))
+    with open_study("copy", None) as opened:
+        study = opened.read()
+    shown = {point: rule_settings(study.settings.space, point)[0] for point in study.points}
+    assert sum(map(bool, shown.values())) > 30
+    for point, text in shown.items():
+        if text:
+            numbers = {name: json.loads(value) for name, value in re.findall(r"(\w+) ([\d.]+)", text)}
+            assert wire(Rule(**numbers, input="with input" in text), 8) == point.architecture.blocks[0].sources
+    best = rank_networks(study)[0]
+    assert best.wiring == f"{rule_settings(study.settings.space, best.point)[0]}, 39 links, concatenated"
+    assert [effect.setting for effect in find_effects(study) if "density" in effect.setting] == ["density"]

@@ -10,7 +10,7 @@ function showView({ plots, note, tables }) {
   byId("view-tables").replaceChildren(...tables.map(showTable));
 }
 
-if (report.views.length) byId("views").append(picker(report.views, report.views[0], showView));
+if (report.views.length) byId("views").append(picker(report.views, report.views[report.firstView], showView));
 if (report.networks.length) showNetwork(networks.get(report.named[0]) ?? report.networks[0]);
 for (const place of document.querySelectorAll("[data-panel]")) place.append(...report.panels[place.dataset.panel].map(showExhibit));
 for (const link of document.querySelectorAll("[data-network]")) link.onclick = () => openNetwork(link.dataset.network);

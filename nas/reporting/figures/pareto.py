@@ -114,7 +114,7 @@ def _family_traces(marks: Sequence[PlotPoint], cost: Cost, known: Collection[str
                 "width": [1.2 * (mark.on_front or not mark.eligible) for mark in families[family]],
             },
         }
-        yield _trace(families[family], cost, plain(family, 30), marker)
+        yield _trace(families[family], cost, plain(family, 30) + " wiring" * (family not in fixed), marker)
 
 
 def _role_traces(marks: Sequence[PlotPoint], cost: Cost) -> Iterator[Json]:

@@ -65,6 +65,9 @@ def find_effects(study: Study) -> list[Effect]:
     frame = pd.DataFrame([_settings(point) for point in points], index=[point.key for point in points])
     if frame.empty:
         return []
+    densities = frame.filter(like=" density")
+    if densities.shape[1] > 1 and (densities.nunique(axis=1, dropna=False) == 1).all():  # One wiring in all blocks.
+        frame = frame.drop(columns=densities.columns).assign(density=densities.iloc[:, 0])
     frame = pd.concat([_as_numbers(frame[name]) for name in frame], axis=1)
     frame = frame.loc[:, (frame.count() >= _MIN_TRIALS) & (frame.nunique() > 1)]
     columns: tuple[Objective, ...] = ("error", "latency", "macs")
@@ -80,9 +83,9 @@ def find_effects(study: Study) -> list[Effect]:
         is_timed = all(point.latency for point in points)  # The ranks of a few timings would only mirror the MACs.
         latency = correlations["latency"] if is_timed else 0.0
         effects.append(Effect(str(name), rounded, correlations["error"], latency, chance))
-    densities = [effect for effect in effects if effect.setting.endswith("density")]
-    others = sorted((effect for effect in effects if effect not in densities), key=lambda e: -abs(e.error) / e.chance)
-    return sorted(densities, key=lambda effect: effect.setting) + others[:_MAX_SETTINGS]
+    first = [effect for effect in effects if effect.setting.endswith("density")]
+    others = sorted((effect for effect in effects if effect not in first), key=lambda e: -abs(e.error) / e.chance)
+    return sorted(first, key=lambda effect: effect.setting) + others[:_MAX_SETTINGS]
 
 
 def _at_equal_macs(columns: pd.DataFrame) -> pd.DataFrame:

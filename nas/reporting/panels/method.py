@@ -59,6 +59,12 @@ def caveats_panel(findings: Findings) -> Panel:
         "Verdicts": "Beaten: the rival's error is lower. Matched: it is higher by the margin at most. Holds up: it is "
         "higher, and perhaps by more. All the claims on this page hold together with 95% confidence.",
     }
+    if settings.at_macs:
+        facts = {term: text for term, text in facts.items() if term not in ("Margin", "Rival", "Verdicts")}
+        facts["Ranking"] = (
+            "The pins and the search's most accurate networks, by their mean error on fresh seeds. A network could be "
+            "the best until another is shown to have a lower error."
+        )
     note = "What the words on this page mean, and how far its claims go."
     return Panel("Terms and caveats", note, _verdict_tables(findings), facts, is_folded=True)
 

@@ -1,14 +1,15 @@
 """What a click on a network shows: its costs, its wiring, and each of its trainings."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import NamedTuple
 
 from nas.reporting.exhibits import Figure, Table, slugs
 from nas.reporting.figures.network import Shades, curve_plot, wiring_plot
 from nas.reporting.findings import Findings
-from nas.reporting.names import wiring_name
+from nas.reporting.names import rule_settings, wiring_name
 from nas.reporting.panels.mistakes import Mistakes, find_mistakes
 from nas.reporting.tables import note_on
 from nas.reporting.tabs import Tab, retrained_tabs, rung_tabs
@@ -62,9 +63,15 @@ def describe_networks(findings: Findings, embed_images: bool) -> list[NetworkDet
         trainings[key].append(training)
 
     def detail(
-        key: str, network: Network | None, costs: list[str], notes: list[str], command: str | None
+        key: str,
+        network: Network | None,
+        costs: list[str],
+        notes: list[str],
+        command: str | None = None,
+        rules: Sequence[str | None] = (),
     ) -> NetworkDetail:
-        blocks = [WiredBlock(each, _describe(findings, each)) for each in network.blocks] if network else []
+        pairs = zip_longest(network.blocks if network else (), rules)
+        blocks = [WiredBlock(block, _describe(findings, block, rule)) for block, rule in pairs]
         if network and not blocks:
             notes = ["A model from outside, so there is no wiring to show.", *notes]
         note = " ".join(filter(None, notes))
@@ -75,12 +82,13 @@ def describe_networks(findings: Findings, embed_images: bool) -> list[NetworkDet
         candidate, reason = point.trial.candidate, note_on(study, point)
         notes = [reason and f"{reason[0].upper()}{reason[1:]}.", candidate.remark, _file_name(point)]
         command = study.location.retrain_command(point.trial.number)
-        details[point.key] = detail(point.key, candidate.architecture, _point_costs(point), notes, command)
+        rules = rule_settings(study.settings.space, point)
+        details[point.key] = detail(point.key, candidate.architecture, _point_costs(point), notes, command, rules)
     for run in study.runs:
         if run.key not in details:
             network = _architecture_of(findings, run)
             notes = ["It was retrained, and is no trial.", "" if network else "Its wiring is in its run's folder only."]
-            details[run.key] = detail(run.key, network, _costs(run.latency_ms, run.params, run.macs), notes, None)
+            details[run.key] = detail(run.key, network, _costs(run.latency_ms, run.params, run.macs), notes)
     return list(details.values())
 
 
@@ -162,9 +170,9 @@ def _architecture_of(findings: Findings, run: RunResult) -> Network | None:
     return next(known, resolve_architecture(name) if (name := name_from_key(run.key)) in PRESETS else None)
 
 
-def _describe(findings: Findings, block: Block) -> str:
+def _describe(findings: Findings, block: Block, rule: str | None) -> str:
     name, sizes = wiring_name(findings.study.settings.space, block), block.description.partition(", ")[2]
-    return f"{name} wiring, {sizes}" if name else sizes
+    return f"{name} wiring, {sizes}" if name else "; ".join(filter(None, [rule, sizes]))
 
 
 def _file_name(point: Point) -> str:

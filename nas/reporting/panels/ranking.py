@@ -12,8 +12,8 @@ NOT_RANKED = "No ranking yet: it needs two networks with two fresh seeds each. S
 
 def ranking_panel(findings: Findings) -> Panel:
     note = (
-        "Mean errors on fresh seeds, and on images that played no part in the search. With 95% confidence, every "
-        "network is behind the truly best one by a number of points within its interval."
+        "Mean errors on fresh seeds, and on images that played no part in the search. The last two columns say how "
+        "many points a network could be behind the truly best one. Together, they have 95% confidence."
     )
     tables = []
     if ranked := findings.ranking:

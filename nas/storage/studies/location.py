@@ -82,6 +82,10 @@ class Location:
     def verdicts(self) -> Path:
         return self.folder / "verdicts.csv"
 
+    @property
+    def ranking(self) -> Path:
+        return self.folder / "ranking.csv"
+
     def retrain_command(self, trial: int) -> str:
         command = f"python -m nas.retrain --study {shlex.quote(self.name)} --trial {trial}"
         if not self.server:
