@@ -8,7 +8,7 @@ from nas.cli.app import run
 from nas.data.catalog import BUILT_IN, CATALOG, DIGIT_CLASSES, DIGITS_SIZE, NATIVE_SIZE
 from nas.workflows.calls import Help
 from nas.workflows.options import ARCH_HELP
-from search_spaces.errors import look_up
+from search_spaces.errors import InputError, suggest
 from search_spaces.shapes import Shape
 
 
@@ -27,7 +27,10 @@ def show(
     from nas.cli.display import say
     from search_spaces.presets import PRESETS, resolve_architecture
 
-    public = look_up("data set", dataset, {name: CATALOG.get(name) for name in BUILT_IN})
+    if dataset not in BUILT_IN:
+        hint = "For your own images, give --image-size, --channels and --classes, which `nas check` prints."
+        raise InputError(f"Unknown data set '{dataset}'. {suggest(dataset, BUILT_IN)} {hint}")
+    public = CATALOG.get(dataset)
     if num_classes is None:
         num_classes = public.num_classes if public else len(DIGIT_CLASSES)
     shape = Shape.of(image_size or (NATIVE_SIZE if public or not arch else DIGITS_SIZE), channels)

@@ -28,6 +28,7 @@ def show_wiring(architecture: Architecture) -> None:
     say(f"Layers: {architecture.layer}. Head: {architecture.head}.")
     pool = ", max pool" * stem.pool
     say(f"Stem: {stem.kernel}×{stem.kernel} to {stem.channels} channels, stride {stem.stride}{pool}.")
+    say("Each row is a reader, with a mark and a number for each node that it reads. Node 0 is the block's input.")
     for number, block in enumerate(architecture.blocks, 1):
         say()
         say(f"Block {number}: {counted(block.layers, 'layer')}, {block.description}")

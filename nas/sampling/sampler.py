@@ -78,7 +78,8 @@ class FrontSampler(optuna.samplers.BaseSampler):
 
         def score(some: list[Proposal]) -> Array:
             """Untried parts have the most doubt, so without the prior a short search would go to the rare ones."""
-            return improvement.score(some) + np.array([space.log_prior(each.params) for each in some])
+            priors: Array = np.array([space.log_prior(each.params) for each in some])
+            return improvement.score(some) + priors
 
         scores = score(proposals)
         for _ in range(0 if everything else _GENERATIONS):

@@ -182,7 +182,7 @@ class RetrainRequest(TrainingRequest):
             "fast, long, light, shortnet, densenet or a TOML file. By default a preset's, or fast.", _HOW, "NAME|FILE"
         ),
     ] = None
-    epochs: Annotated[float | None, Help("By default the recipe's.", _HOW)] = None
+    epochs: Annotated[float | None, Help("By default a compact preset's own, or else the recipe's.", _HOW)] = None
     seeds: Annotated[int, Help("Runs of each network, on paired seeds.", _HOW)] = 1
     seed: Annotated[int, Help("The first of them.", _HOW)] = 0
     validate: Annotated[bool, Help("Score on held-back images, and leave the test set unread.", _HOW)] = False

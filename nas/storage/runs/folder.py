@@ -19,7 +19,8 @@ from search_spaces.errors import InputError
 from search_spaces.file_kinds import expecting
 from search_spaces.outside import Network, read_network
 
-_PLAIN_NAMES = {"key": "architecture", "scored_on": "the images scored"}
+_PLAIN_NAMES = {"key": "architecture", "scored_on": "the images scored", "image_size": "image size"}
+_PLAIN_NAMES |= dict.fromkeys(("images", "fingerprint", "balanced", "official"), "data")
 _RESTORE = "Copy it again, or remove the run's folder and retrain."
 
 
@@ -145,5 +146,6 @@ def open_run(run_dir: str | Path, arch: str | None = None) -> FinishedRun:
 
 
 def _differences(settings: RunSettings, stored: RunSettings) -> str:
-    ours, theirs = (dict(each) | {"data": each.data.identity} for each in (settings, stored))
-    return ", ".join(_PLAIN_NAMES.get(name, name) for name, value in ours.items() if value != theirs[name])
+    ours, theirs = (dict(each) | {"data": None} | each.data.identity for each in (settings, stored))
+    names = (_PLAIN_NAMES.get(name, name) for name, value in ours.items() if value != theirs.get(name))
+    return ", ".join(dict.fromkeys(names))
