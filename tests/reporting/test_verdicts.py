@@ -86,6 +86,13 @@ def test_a_short_training_cannot_beat_a_model_from_outside(few, rival_error, run
     assert ("may catch up: retrain with --pins --trial 5 --seeds 5" in verdict.text) == (kind == "can't tell")
 
 
+@pytest.mark.parametrize("seeds", [0, 2])
+def test_more_short_seeds_are_not_advised_against_a_model_from_outside(few, seeds):
+    (verdict,) = judge_pins(with_outside_trial(confirmed(few, {0: 0.08, 5: 0.075}, seeds), 0))
+    assert verdict.kind == "can't tell"
+    assert verdict.text.endswith(": retrain with --pins --trial 5 --seeds 5.")
+
+
 def test_the_retrained_table_has_the_interval_of_the_verdict(few):
     findings = Findings(retrained(few, {0: 0.08, 5: 0.07, 6: 0.09}))
     (group,) = findings.retrained

@@ -55,6 +55,8 @@ class _Finding(NamedTuple):
     kind: Kind
     brief: str
     full: str
+    cure: str = ""
+    """What would settle it."""
 
 
 def judge_pins(study: Study) -> list[Verdict]:
@@ -88,10 +90,12 @@ def _judge(study: Study, network: Network, pin: Point | None) -> Verdict:
         evidence = _evidence(study, pin, rival)
     speed = study.cost_of(pin) / study.cost_of(rival)
     finding = _finding(evidence, settings.margin) if evidence else _unconfirmed(study, pin, rival)
-    is_unfair = isinstance(network, Outside) and evidence and evidence.epochs < _FAIR_EPOCHS
-    kind, brief, full = _until_trained_in_full(finding, rival) if is_unfair else finding
+    epochs = evidence.epochs if evidence else settings.ladder[pin.rung].epochs
+    if isinstance(network, Outside) and epochs < _FAIR_EPOCHS:
+        finding = _until_trained_in_full(finding, rival)
+    kind, brief, full, cure = finding
     headline = f"{study.settings.gain_of(rival.label, speed)}, {brief}."
-    text = f"{rival.label} {settings.gain_label(speed)} {subject}, {full}."
+    text = f"{rival.label} {settings.gain_label(speed)} {subject}, {full}{f': {cure}' * bool(cure)}."
     return Verdict(name, key, kind, headline, text, rival, speed, evidence)
 
 
@@ -160,26 +164,28 @@ def _finding(evidence: Evidence, margin: float) -> _Finding:
         cure = "more seeds are unlikely to show a match, but more held-back images or a wider --margin might"
     if difference.high >= 100:
         brief, bound = "and its error has no useful bound", f"and its error has no useful bound {basis}"
-    return _Finding("can't tell", brief, f"{bound}, where {difference.mean:+.1f} was seen: {cure}")
+    return _Finding("can't tell", brief, f"{bound}, where {difference.mean:+.1f} was seen", cure)
 
 
 def _until_trained_in_full(finding: _Finding, rival: Point) -> _Finding:
     """A model from outside keeps its own initial weights, and can overtake from four points behind."""
-    if finding.kind not in ("beaten", "matched"):
+    if finding.kind == "holds up":
         return finding
     cure = f"retrain with --pins --trial {rival.trial.number} --seeds {_ADVISED_SEEDS}"
-    full = f"{finding.full}, but a model from outside starts slowly and may catch up: {cure}"
-    return _Finding("can't tell", "but the pin may catch up in a full training", full)
+    if finding.kind == "can't tell":  # No number of seeds this short could show a match.
+        return finding._replace(cure=cure)
+    full = f"{finding.full}, but a model from outside starts slowly and may catch up"
+    return _Finding("can't tell", "but the pin may catch up in a full training", full, cure)
 
 
 def _unconfirmed(study: Study, pin: Point, rival: Point) -> _Finding:
     pair = (each for each in study.last_confirmations.values() if each.key in (rival.key, pin.key))
     if failures := [each.outcome.failure for each in pair if each.outcome.failure and each.rung == pin.rung]:
-        full = f"but confirming failed ({failures[-1]}): search again to retry"
-        return _Finding("can't tell", "but confirming failed", full)
+        full = f"but confirming failed ({failures[-1]})"
+        return _Finding("can't tell", "but confirming failed", full, "search again to retry")
     seeds = max(_ADVISED_SEEDS, study.settings.confirm)
     brief = "but its error is known from one seed only"
-    return _Finding("can't tell", brief, f"{brief}: confirm it with --confirm {seeds}")
+    return _Finding("can't tell", brief, brief, f"confirm it with --confirm {seeds}")
 
 
 def _points(points: float, *, up: bool) -> str:
