@@ -117,7 +117,9 @@ def test_a_family_has_one_mark_in_every_plot(ladder):
     marks = defaultdict(set)
     for figure in (each for view in make_report(ladder).views for each in view.plots.figures.values()):
         for trace in (each for each in figure.data if "marker" in each):
-            marks[trace.get("name")].add((trace["marker"]["symbol"], trace["marker"]["color"]))
+            marks[trace.get("name", "").removesuffix(" wiring")].add(
+                (trace["marker"]["symbol"], trace["marker"]["color"])
+            )
     families = marks.keys() & Findings(ladder).families.values()
     assert len(families) > 1
     assert all(len(marks[family]) == 1 for family in families)

@@ -77,9 +77,10 @@ def test_no_command_leaves_git_anything_to_report(cli):
     assert "Choose from reference-connectivity." in cli("report")[1]
 
 
-def test_the_verdicts_are_what_the_storage_gives(cli, name):
+def test_the_conclusions_are_what_the_storage_gives(cli, name):
     assert cli("report", "--study", name)[0] == 0
-    written, shipped = (Path("studies", folder, "verdicts.csv") for folder in (f"{name}@local", name))
+    file = "ranking.csv" if name == "reference-wiring" else "verdicts.csv"
+    written, shipped = (Path("studies", folder, file) for folder in (f"{name}@local", name))
     pd.testing.assert_frame_equal(pd.read_csv(written), pd.read_csv(shipped))
 
 

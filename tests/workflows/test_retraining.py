@@ -100,8 +100,8 @@ def test_a_folder_is_never_overwritten(tmp_path):
     assert nas.run_retrain(**SMALL, out="run") == first
     with pytest.raises(nas.InputError, match="differs in: seed"):
         nas.run_retrain(**SMALL, out="run", seed=1)
-    with pytest.raises(nas.InputError, match=r"differs in: flips\. "):
-        nas.run_retrain(**SMALL, out="run", flips=True)
+    with pytest.raises(nas.InputError, match=r"differs in: .*channels"):
+        nas.run_retrain(**SMALL, out="run", channels=1)
     with pytest.raises(nas.InputError, match=r"differs in: .*image size"):
         nas.run_retrain(**SMALL, out="run", image_size=20)
     with pytest.raises(nas.InputError, match="not empty"):
