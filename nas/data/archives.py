@@ -1,29 +1,28 @@
 """Unpacking zip and tar archives: inside their folder, and within the size limit."""
 
 import lzma
-import re
 import shutil
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Sequence
+from compression.zstd import ZstdError
 from pathlib import Path, PureWindowsPath
 
 from filelock import FileLock
 
 from nas.data.cache import stamps, text_digest
-from nas.data.description import MAX_DATA_BYTES, without_ending
+from nas.data.description import ARCHIVE_ENDING, MAX_DATA_BYTES, without_ending
 from nas.system.files import cache_dir
 from search_spaces.errors import InputError
 
-_ENDING = re.compile(r"\.(zip|tgz|tbz2|txz|tar(\.(gz|bz2|xz))?)$", re.IGNORECASE)
 _BLOCK_BYTES = 4096
 """What even an empty file takes on a disk."""
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, ZstdError, EOFError, OSError, RuntimeError)
 
 
 def is_archive(name: str) -> bool:
-    return bool(_ENDING.search(name))
+    return bool(ARCHIVE_ENDING.search(name))
 
 
 def unpacked(archives: Sequence[Path]) -> Path:
@@ -58,11 +57,25 @@ def unpack(archive: Path, folder: Path, room: int = MAX_DATA_BYTES) -> int:
         else:
             with tarfile.open(archive) as tarred:
                 size = _checked_size(archive, ((each.name, each.size) for each in tarred), room)
+                _check_end(tarred, room - size)
                 tarred.extractall(folder, filter=_plain_data)
     except _DAMAGE as error:
+        if isinstance(error, OSError) and error.errno:  # The system's. Those of gzip and bz2 have no number.
+            raise
         cause = str(error).partition("\n")[0].rstrip(":")
         raise InputError(f"Cannot unpack {archive}: {cause}. Get it again, or unpack it yourself.") from None
     return size
+
+
+def _check_end(tarred: tarfile.TarFile, room: int) -> None:
+    """tarfile takes a damaged or missing header for the end, and stops before the compressed stream's checksum."""
+    stream = tarred.fileobj
+    is_whole = stream.tell() == tarred.offset + tarfile.BLOCKSIZE
+    while is_whole and (rest := stream.read(tarfile.RECORDSIZE)):
+        room -= len(rest)
+        is_whole = not any(rest) and room >= 0
+    if not is_whole:
+        raise tarfile.ReadError("it is cut off or damaged")
 
 
 def _plain_data(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo:

@@ -10,6 +10,7 @@ from search_spaces.errors import InputError, suggest
 from search_spaces.shapes import ImageSize, Shape
 
 MIN_TRAINING_SIZE, MAX_TRAINING_SIZE = 8, 512
+ARCHIVE_ENDING = re.compile(r"\.(zip|tgz|tbz2|txz|tzst|tar(\.(gz|bz2|xz|zst))?)$", re.IGNORECASE)
 MAX_DATA_BYTES = 8 * 2**30
 
 
@@ -62,7 +63,7 @@ class DataSource(Value):
         }
         return self.parse(fields | {k: v for k, v in (given | given_too).items() if v is not None}, "The data")
 
-    def shaped_like(self, earlier: "DataInfo | None") -> Self:
+    def shaped_like(self, earlier: DataInfo | None) -> Self:
         """What is left open of a user's images' shape stays as a study or a run has stored it."""
         if earlier is None or not self.is_own:
             return self
@@ -101,7 +102,7 @@ class DataInfo(Value):
         """What results depend on. The fingerprint covers the scale, and an official set is known by that alone."""
         return self.model_dump(exclude={"name", "scale", *["classes"] * bool(self.official)})
 
-    def change_to(self, other: "DataInfo") -> str:
+    def change_to(self, other: DataInfo) -> str:
         if self.label != other.label:
             return f"{self.label} then, and {other.label} now"
         if self.scale != other.scale and other.scale:
@@ -118,7 +119,7 @@ class DataInfo(Value):
 
 
 def without_ending(name: str) -> str:
-    return re.sub(r"(?i)\.(npz|npy|parquet|zip|tgz|tbz2|txz|tar(\.(gz|bz2|xz))?)$", "", name)
+    return re.sub(rf"\.(npz|npy|parquet)$|{ARCHIVE_ENDING.pattern}", "", name, flags=re.IGNORECASE)
 
 
 def _training_size(given: str | ImageSize) -> ImageSize:

@@ -159,7 +159,7 @@ def test_a_link_to_a_folder_above_is_not_followed():
     assert reading() == (24, 6, 0)
 
 
-@pytest.mark.parametrize("kind", ["zip", "tar", "gztar", "xztar"])
+@pytest.mark.parametrize("kind", ["zip", "tar", "gztar", "xztar", "zstdtar"])
 def test_an_archive_reads_as_its_folder(kind):
     write_pets("d/train/{name}/{n}.png")
     write_pets("d/test/{name}/{n}.png", 4)
@@ -168,6 +168,28 @@ def test_an_archive_reads_as_its_folder(kind):
     write_pets("d/test/{name}/more{n}.png", 1)
     assert reading(shutil.make_archive("pets", kind, ".", "d")) == (30, 15, 0)
     assert len(list(cache_dir().glob("unpacked/*/*"))) == 1
+
+
+@pytest.mark.parametrize("kind", ["zip", "tar", "gztar", "bztar", "xztar", "zstdtar"])
+@pytest.mark.parametrize("is_cut_off", [True, False])
+def test_a_damaged_archive_is_refused(kind, is_cut_off):
+    Path("d").mkdir()
+    for number in range(30):  # Enough for several compressed blocks.
+        Path(f"d/{number}.png").write_text(str(np.random.default_rng(number).random(3000).tolist()))
+    stored = (archive := Path(shutil.make_archive("pets", kind, "d"))).read_bytes()
+    middle = len(stored) // 2
+    archive.write_bytes(stored[:middle] + (b"" if is_cut_off else b"\xff" * (len(stored) - middle - 99) + stored[-99:]))
+    with pytest.raises(InputError, match="Cannot unpack"):
+        load(archive)
+
+
+def test_a_tar_that_is_cut_off_between_two_files_is_refused():
+    write_pets("d/{name}/{n}.png")
+    with tarfile.open(archive := Path(shutil.make_archive("pets", "tar", "d"))) as tarred:
+        last = tarred.getmembers()[-1].offset
+    archive.write_bytes(archive.read_bytes()[:last])
+    with pytest.raises(InputError, match="cut off"):
+        load(archive)
 
 
 def test_archives_in_an_archive_go_with_the_table_beside_them():
