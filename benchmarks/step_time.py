@@ -108,11 +108,11 @@ def main(
                 gain = median(times["plain"] / times[way] for times in timed)
                 share = 3 * batch * count_costs(resolve_architecture(name)).macs / step / peak
                 print(
-                    f"{name:<13}{way:<11}{1000 * step:8.2f} ms  {gain:5.2f}× plain  "
+                    f"{name:<17}{way:<11}{1000 * step:8.2f} ms  {gain:5.2f}× plain  "
                     f"{share:4.0%} of the matrix product  warm-up {first[way]:.1f} s",
                     flush=True,
                 )
-            print(f"{name:<13}ours took: {', '.join(trainers[0].fast_paths) or 'no fast path'}")
+            print(f"{name:<17}ours took: {', '.join(trainers[0].fast_paths) or 'no fast path'}")
 
 
 if __name__ == "__main__":

@@ -39,27 +39,27 @@ class Chain:
         self.operations: list[Operation] = []
         self._segments = segments
 
-    def add(self, name: str, kind: Kind, output: Shape | None = None) -> "Chain":
+    def add(self, name: str, kind: Kind, output: Shape | None = None) -> Chain:
         return self._append(Operation(name, kind, self.shape, output or self.shape))
 
     def window(
         self, name: str, kind: Kind, channels: int, kernel: int, stride: int, bias: bool, groups: int = 1
-    ) -> "Chain":
+    ) -> Chain:
         operation = Operation(name, kind, self.shape, self.shape, kernel, stride, bias, groups=groups)
         if kind == "conv" and groups == 1:  # The first convolution that mixes channels weighs the links.
             operation, self._segments = operation._replace(segments=self._segments), ()
         height, width = ((side + 2 * operation.padding - kernel) // stride + 1 for side in self.shape[1:])
         return self._append(operation._replace(output=Shape(channels, height, width)))
 
-    def pool(self, kind: Kind, kernel: int) -> "Chain":
+    def pool(self, kind: Kind, kernel: int) -> Chain:
         return self.window("pool", kind, self.shape.channels, kernel, 2, False)
 
-    def linear(self, name: str, features: int) -> "Chain":
+    def linear(self, name: str, features: int) -> Chain:
         return self.window(name, "linear", features, 1, 1, True)
 
     def unit(
         self, layer: Layer, convolution: Convolution, width: int, stride: int = 1, *, is_activated: bool = False
-    ) -> "Chain":
+    ) -> Chain:
         """A convolution with its layer's normalisation and activation, but for what its input `is_activated` by."""
         prefix, kernel, narrowing, is_depthwise = convolution
         channels = self.shape.channels if is_depthwise else max(1, width // narrowing)
@@ -72,7 +72,7 @@ class Chain:
                 self.add(prefix + part, part)
         return self if is_depthwise else self.add(prefix + "dropout", "dropout")
 
-    def _append(self, operation: Operation) -> "Chain":
+    def _append(self, operation: Operation) -> Chain:
         self.operations.append(operation)
         self.shape = operation.output
         return self

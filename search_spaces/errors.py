@@ -2,9 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 class InputError(ValueError):
@@ -21,7 +18,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f"Choose from {', '.join(names[:20])}{', …' if len(names) > 20 else ''}."
 
 
-def look_up(kind: str, name: str, known: Mapping[str, T]) -> T:
+def look_up[T](kind: str, name: str, known: Mapping[str, T]) -> T:
     """`known[name]`, or an error that offers the nearest names."""
     if name not in known:
         raise InputError(f"Unknown {kind} '{name}'. {suggest(name, known)}")

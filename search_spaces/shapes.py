@@ -15,11 +15,11 @@ class Shape(NamedTuple):
     width: int
 
     @classmethod
-    def rgb(cls, side: int) -> "Shape":
+    def rgb(cls, side: int) -> Shape:
         return cls(3, side, side)
 
     @classmethod
-    def of(cls, size: "str | ImageSize", channels: int = 3) -> "Shape":
+    def of(cls, size: str | ImageSize, channels: int = 3) -> Shape:
         """An image's shape. As text, the size is like 32 or 32x64."""
         if channels not in (1, 3):
             raise InputError(f"--channels must be 1 (grey) or 3 (RGB), not {channels}.")
@@ -44,7 +44,7 @@ class Shape(NamedTuple):
     def label(self) -> str:
         return f"{self.height}×{self.width}" + " grey" * (self.channels == 1)
 
-    def halved(self) -> "Shape":
+    def halved(self) -> Shape:
         return Shape(self.channels, self.height // 2, self.width // 2)
 
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _MAX_CLASSES_SHOWN = 30
 
 
-def show_search(result: "SearchResult") -> None:
+def show_search(result: SearchResult) -> None:
     study = result.study
     say()
     if result.ended_early:
@@ -51,7 +51,7 @@ def show_search(result: "SearchResult") -> None:
         say(f"Retrain it: {answer.command}")
 
 
-def show_retraining(done: "Retraining") -> None:
+def show_retraining(done: Retraining) -> None:
     first, latencies = done.networks[0].first, own_latencies(done.networks)
     say()
     if len(done.runs) == 1 and first.data.balanced and len(first.classes) <= _MAX_CLASSES_SHOWN:

@@ -26,7 +26,7 @@ def contact_sheet(images: Images, classes: Sequence[str]) -> bytes:
         members = np.flatnonzero(images.labels == label)
         draw.text((left, top), f"{label}: {' '.join(name.split())[:70]} ({len(members):,})", "black", font)
         for column, member in enumerate(members[:_COLUMNS]):  # Their order is that of their digests, so by chance.
-            cell = ImageOps.contain(Image.fromarray(images.image(member).squeeze()), (_CELL, _CELL), enlarging)
+            cell = ImageOps.contain(Image.fromarray(images.image(int(member)).squeeze()), (_CELL, _CELL), enlarging)
             sheet.paste(cell, (left + column * (_CELL + _GAP), top + _CAPTION))
     sheet.save(file := io.BytesIO(), "PNG")
     return file.getvalue()

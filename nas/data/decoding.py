@@ -75,7 +75,7 @@ def decode(
                 pixels, grey = _blank(len(items), shape, False).pixels, pixels
                 pixels[:filled] = grey[:filled]
             pixels[chunk] = part.pixels[..., : pixels.shape[-1]]
-            digests[chunk], small[chunk], filled = part.digests, part.thumbnails, chunk.max(initial=filled - 1) + 1
+            digests[chunk], small[chunk], filled = part.digests, part.thumbnails, int(chunk.max(initial=filled - 1)) + 1
             ranges |= {int(chunk[place]): found for place, found in unscaled.items()}
             progress.advance("Reading images", done := done + len(chunk), len(indices))
         return ranges

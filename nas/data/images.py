@@ -58,7 +58,7 @@ class Images:
         return self.rows, self.labels, self.digests, self.groups
 
     @classmethod
-    def join(cls, parts: Sequence["Images"]) -> Self:
+    def join(cls, parts: Sequence[Images]) -> Self:
         """Parts of one store as one, in canonical order."""
         assert all(part.store is parts[0].store for part in parts)
         whole = cls(parts[0].store, *map(np.concatenate, zip(*(part._columns() for part in parts), strict=True)))

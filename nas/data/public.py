@@ -95,7 +95,7 @@ def _holds(data: PublicData, file: File) -> bool:
         return False
     names = declared_classes(file.location).get(data.columns[1], data.classes)
     # By their beginnings, as CIFAR-100's mirror has "cra" for "crab".
-    return len(names) == data.num_classes and all(map(str.startswith, data.classes, names))
+    return len(names) == data.num_classes and all(map(str.startswith, data.classes, names, strict=True))
 
 
 def _read_parquet(files: Sequence[File], image_column: str, label_column: str) -> _Labelled:

@@ -21,4 +21,5 @@ def predict_files(model: Classifier, paths: Sequence[Path], device: torch.device
     move_to(model, device)
     pixels = decode([Item(str(path), path) for path in paths], model.shape, scale=model.pixel_scale).pixels
     probabilities, labels = logits_of(model, pixels).softmax(1).max(1)
-    return list(map(Prediction, paths, (model.classes[label] for label in labels.tolist()), probabilities.tolist()))
+    classes = [model.classes[label] for label in labels.tolist()]
+    return list(map(Prediction, paths, classes, probabilities.tolist(), strict=True))

@@ -26,7 +26,7 @@ class Classifier(nn.Module):
     std: Tensor
 
     def __init__(
-        self, network: nn.Module, classes: Sequence[str], shape: Shape, pixel_scale: "PixelScale | None" = None
+        self, network: nn.Module, classes: Sequence[str], shape: Shape, pixel_scale: PixelScale | None = None
     ) -> None:
         super().__init__()
         self.network = network
@@ -54,7 +54,7 @@ class Classifier(nn.Module):
 
 
 @torch.no_grad()
-def logits_of(model: Classifier, pixels: "Pixels", between_batches: Callable[[], object] = lambda: None) -> Tensor:
+def logits_of(model: Classifier, pixels: Pixels, between_batches: Callable[[], object] = lambda: None) -> Tensor:
     """On the CPU, whatever device the model is on."""
     model.eval()
     device = model.mean.device

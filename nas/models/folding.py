@@ -2,17 +2,14 @@
 
 from copy import deepcopy
 from itertools import pairwise
-from typing import TypeVar
 
 import torch
 from torch import nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-ModuleT = TypeVar("ModuleT", bound=nn.Module)
-
 
 @torch.no_grad()
-def fold_batch_norm(module: ModuleT) -> ModuleT:
+def fold_batch_norm[ModuleT: nn.Module](module: ModuleT) -> ModuleT:
     """A copy for inference. A BatchNorm that feeds a ReLU or a zero-padded convolution has to stay."""
     folded = deepcopy(module).eval()
     for sequence in [part for part in folded.modules() if isinstance(part, nn.Sequential)]:

@@ -30,17 +30,17 @@ class Model(ABC):
     """What its user should know of how it was fitted to the images."""
 
     @abstractmethod
-    def build(self, dropout: float = 0) -> "nn.Module":
+    def build(self, dropout: float = 0) -> nn.Module:
         """A new module, with its default initial weights."""
 
-    def untrained(self) -> "nn.Module":
+    def untrained(self) -> nn.Module:
         """For inference. It leaves the state of the random numbers as it is."""
         import torch
 
         with torch.random.fork_rng(devices=[]):
             return self.build().eval()
 
-    def for_timing(self) -> "nn.Module":
+    def for_timing(self) -> nn.Module:
         from nas.models.folding import fold_batch_norm
 
         return fold_batch_norm(self.untrained())
@@ -56,7 +56,7 @@ class PlannedModel(Model):
         self.plan = plan_network(architecture, num_classes, shape)
         self.costs = costs_of(self.plan)
 
-    def build(self, dropout: float = 0) -> "nn.Sequential":
+    def build(self, dropout: float = 0) -> nn.Sequential:
         from nas.models.builder import build_network
 
         return build_network(self.plan, dropout)
@@ -95,6 +95,6 @@ def build(
     *,
     channels: int = 3,
     dropout: float = 0.0,
-) -> "nn.Module":
+) -> "nn.Module":  # noqa: UP037 (`inspect.signature` would evaluate it, and torch is not imported here)
     """A plain module with PyTorch's default initial weights. `dropout` follows each layer and transition."""
     return model_for(resolve_network(arch), Shape.of(image_size, channels), num_classes).build(dropout)

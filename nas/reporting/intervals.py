@@ -13,7 +13,7 @@ class MeanError(NamedTuple):
     """Half the width of its 95% interval. None with a single seed."""
 
     @classmethod
-    def of(cls, scores: Sequence[Score]) -> "MeanError":
+    def of(cls, scores: Sequence[Score]) -> MeanError:
         error, margin = mean_error(scores)
         return cls(error, _unseen_share(scores[0], RISK / 2) if margin == 0 else margin)
 

@@ -21,7 +21,7 @@ _PATIENCE_SECONDS = 20
 
 
 @contextmanager
-def timing_alone(device: "torch.device | str", progress: Progress = SILENT) -> Iterator[None]:
+def timing_alone(device: torch.device | str, progress: Progress = SILENT) -> Iterator[None]:
     gate, users = _locks(device)
     with closing(users), gate:
         try:
@@ -35,7 +35,7 @@ def timing_alone(device: "torch.device | str", progress: Progress = SILENT) -> I
 
 
 @contextmanager
-def sharing_device(device: "torch.device") -> Iterator[Callable[[], float]]:
+def sharing_device(device: torch.device) -> Iterator[Callable[[], float]]:
     """Gives a function to call between steps. It pauses while a timing runs, and returns the seconds paused."""
     from nas.system.devices import synchronise
 
@@ -71,7 +71,7 @@ def sharing_cpu() -> AbstractContextManager[object]:
     return sharing_device(torch.device(CPU))
 
 
-def _locks(device: "torch.device | str") -> tuple[FileLock, ReadWriteLock]:
+def _locks(device: torch.device | str) -> tuple[FileLock, ReadWriteLock]:
     """A timing shuts the gate, and then waits until the device's users have noticed and left."""
     identity = f"{device}{cluster_job()}"
     if identity.startswith("cuda"):  # Jobs on one node each call their own GPU number 0.

@@ -2,13 +2,10 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from nas.system.cpu import seconds_waited
 from nas.system.progress import Progress
 from nas.system.wording import duration
-
-T = TypeVar("T")
 
 PATIENCE_SECONDS = 60.0
 MAX_WAITING = 0.05
@@ -49,7 +46,7 @@ def is_slowed(reference: float, quickest: float) -> bool:
     return reference > MAX_SLOWDOWN * quickest
 
 
-def when_calm(timing: Callable[[], T], progress: Progress) -> T:
+def when_calm[T](timing: Callable[[], T], progress: Progress) -> T:
     """Repeat a timing that is disturbed. Raises DisturbedError if the machine stays busy."""
     deadline = None
     while True:

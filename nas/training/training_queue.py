@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
-from typing import TypeVar
 
 from nas.system.device_lock import sharing_device
 from nas.system.devices import free_bytes_on, synchronise
@@ -18,8 +17,6 @@ from nas.system.errors import OutOfMemoryError, TrainingError, out_of_memory_as_
 from nas.system.progress import SILENT, Progress
 from nas.training.evaluation import Evaluation, Outcome
 from nas.training.runner import Checkpoints, Evaluated, Runner, Training
-
-T = TypeVar("T")
 
 _SLICE_SECONDS = 0.5
 _POLL_SECONDS = 1e-4
@@ -89,7 +86,7 @@ class TrainingQueue:
         while len(self):
             self.advance()
 
-    def with_memory_for(self, work: Callable[[], T]) -> T:
+    def with_memory_for[T](self, work: Callable[[], T]) -> T:
         """Other work on the device. If it runs out of memory, the trainings end first and it has another try."""
         try:
             with out_of_memory_as_training_error():

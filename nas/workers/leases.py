@@ -6,7 +6,6 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
@@ -15,8 +14,6 @@ from nas.storage.studies.store import StudyStore
 from nas.system.cpu import cluster_job
 from nas.system.files import host_lock_dir, safe_name
 from nas.system.heartbeat import SILENCE_SECONDS, heartbeat
-
-T = TypeVar("T")
 
 
 class Lease(BaseModel):
@@ -61,7 +58,7 @@ class Leaseholder:
                     self.edit(lambda table, _: table.leases.pop(self._token))
                     liveness_lock.unlink()
 
-    def edit(self, change: Callable[[LeaseTable, Lease], T]) -> T:
+    def edit[T](self, change: Callable[[LeaseTable, Lease], T]) -> T:
         """Under the study's lock: renew this lease, clear the dead ones, and apply `change`."""
 
         def transaction() -> T:

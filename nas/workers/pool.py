@@ -13,7 +13,6 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from typing import TypeVar
 
 from loky import ProcessPoolExecutor
 from loky.process_executor import TerminatedWorkerError
@@ -21,8 +20,6 @@ from loky.process_executor import TerminatedWorkerError
 from nas.system.errors import TrainingError
 from nas.system.progress import Progress
 from nas.system.signals import Stopped, stopping_on_signals
-
-T = TypeVar("T")
 
 _POLL_SECONDS, _CLEAN_UP_SECONDS = 0.1, 5
 
@@ -47,7 +44,7 @@ class ParentProgress(Progress):
             self._parent.send(call)
 
 
-def run_in_processes(
+def run_in_processes[T](
     works: Sequence[tuple[str, Callable[[ParentProgress], T]]],
     progress: Progress,
     *,
@@ -78,7 +75,7 @@ def run_in_processes(
             stopping.set()
 
 
-def _run_process(
+def _run_process[T](
     work: Callable[[ParentProgress], T],
     show: Callable[..., None],
     stopping: threading.Event,
@@ -108,7 +105,7 @@ class _Child:
         threading.Thread(target=cls._stop_with_parent, daemon=True).start()
 
     @classmethod
-    def serve(cls, work: Callable[[ParentProgress], T]) -> T:
+    def serve[T](cls, work: Callable[[ParentProgress], T]) -> T:
         try:
             with stopping_on_signals():
                 try:

@@ -4,11 +4,6 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
-from typing import ParamSpec, TypeVar
-
-P = ParamSpec("P")
-Request = TypeVar("Request")
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -23,7 +18,9 @@ class Help:
     is_argument: bool = False
 
 
-def with_options_of(request: Callable[P, Request]) -> Callable[[Callable[[Request], Result]], Callable[P, Result]]:
+def with_options_of[**P, Request, Result](
+    request: Callable[P, Request],
+) -> Callable[[Callable[[Request], Result]], Callable[P, Result]]:
     """Turn a function of a request into one of the request's fields, for callers, editors and type checkers alike."""
 
     def decorate(work: Callable[[Request], Result]) -> Callable[P, Result]:

@@ -85,7 +85,7 @@ class DataRequest:
     groups: Groups = None
     progress: Progress = field(default=SILENT, repr=False)
 
-    def source(self, stored: "DataSource", flips: bool | None = None) -> "DataSource":
+    def source(self, stored: DataSource, flips: bool | None = None) -> DataSource:
         return stored.changed(
             self.dataset, self.data_dir, self.image_size, flips, self.labels, self.groups, self.channels
         )

@@ -89,5 +89,5 @@ def test_answering_with_the_largest_class_cannot_win_on_balanced_data():
 @settings(derandomize=True, database=None, deadline=None)
 @given(st.integers(1, 4).flatmap(lambda n: st.lists(st.tuples(*[st.integers(0, 4)] * n), min_size=1, max_size=25)))
 def test_the_front_agrees_with_brute_force(rows):
-    beaten = [any(other != row and all(map(int.__le__, other, row)) for other in rows) for row in rows]
+    beaten = [any(other != row and all(map(int.__le__, other, row, strict=True)) for other in rows) for row in rows]
     assert (~is_front(np.array(rows, float))).tolist() == beaten

@@ -20,6 +20,11 @@ def test_a_call_names_and_types_the_options_of_its_command(cli, monkeypatch, com
     assert len(flags - {"help"}) == len(parameters.keys() - {"progress", "rules"})
 
 
+@pytest.mark.parametrize("name", [name for name in nas.__all__ if inspect.isfunction(getattr(nas, name))])
+def test_a_public_functions_signature_can_be_inspected(name):
+    assert inspect.signature(getattr(nas, name)).return_annotation is not inspect.Signature.empty
+
+
 def test_a_mistyped_option_is_named():
     with pytest.raises(TypeError, match="trails"):
         nas.run_search(trails=3)

@@ -6,7 +6,6 @@ few images are much more like each other than like any other.
 """
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -26,8 +25,6 @@ from nas.data.grouping.similarity import (
     distances,
 )
 from nas.data.images import Indices, Pixels
-
-Radius = TypeVar("Radius", float, Floats)
 
 _SAME_PICTURE, _NEAR_COPY, _ALTERED_COPY = 0.1, 0.2, 0.35
 _ODDS_IF_MOST, _ODDS_IF_FEW = 3, 25
@@ -131,7 +128,7 @@ def _isolated_clusters(thumbnails: Pixels, labels: Indices, groups: Indices) -> 
     return np.concatenate(links)
 
 
-def _gap_around(radius: Radius) -> Radius:
+def _gap_around[Radius: (float, Floats)](radius: Radius) -> Radius:
     return 2 * radius + 0.04
 
 

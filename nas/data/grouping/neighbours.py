@@ -28,7 +28,9 @@ def likely_pairs(descriptors: Floats, labels: Indices) -> Indices:
     first, second = np.sort(np.concatenate(found)).T
     first, second = np.divmod(np.unique(first * len(labels) + second), len(labels))
     likeness = map_chunks(lambda some: np.vecdot(descriptors[first[some]], descriptors[second[some]]), len(first), 4096)
-    return np.column_stack([first, second])[np.argsort(-np.concatenate([[], *likeness]), kind="stable")]
+    most_alike_first = np.argsort(-np.concatenate([[], *likeness]), kind="stable")
+    pairs: Indices = np.column_stack([first, second])[most_alike_first]
+    return pairs
 
 
 def _leaves(descriptors: Floats, members: Indices) -> Iterator[Indices]:

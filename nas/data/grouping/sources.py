@@ -69,7 +69,7 @@ def summarise_groups(rows: Sequence[Row], groups: Digests, wanted: str | None) -
         images=int(sizes[sizes > 1].sum()),
         largest=int(sizes.max()),
         examples=tuple(
-            tuple(valid_text(rows[row].path) for row in np.flatnonzero(groups == numbers[number])[:EXAMPLES])
+            tuple(valid_text(rows[row].path) for row in np.flatnonzero(groups == numbers[number])[:EXAMPLES].tolist())
             for number in largest
         ),
     )

@@ -39,7 +39,7 @@ class Labels:
     """One reading of a table's labels."""
 
     columns: tuple[str, ...]
-    values: "Column[str]"
+    values: Column[str]
     certainty: Certainty
 
     @property
@@ -50,7 +50,7 @@ class Labels:
     def name(self) -> str:
         return self.columns[0] if len(self.columns) == 1 else f"{self.columns[0]} to {self.columns[-1]}, one-hot"
 
-    def matches(self, others: "Column[str]") -> bool:
+    def matches(self, others: Column[str]) -> bool:
         """Whether they are the same classes under other names, where both say any."""
         pairs = {pair for pair in zip(self.values, others, strict=True) if all(pair)}
         return len(pairs) == len({own for own, _ in pairs}) == len({other for _, other in pairs}) > 0
@@ -68,7 +68,7 @@ def as_text(cell: Any) -> str:
     return "" if cell is None or cell is pd.NA or cell != cell else re.sub(r"^(-?\d+)\.0$", r"\1", str(cell))
 
 
-def find_split_column(frame: pd.DataFrame) -> "tuple[str, list[Split | None]] | None":
+def find_split_column(frame: pd.DataFrame) -> tuple[str, list[Split | None]] | None:
     for name, cells in frame.items():
         if len(values := set(cells) - {""}) > 5:
             continue

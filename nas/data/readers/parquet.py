@@ -171,7 +171,7 @@ def _choose_labels(
     return None if earlier and labels and labels.certainty == Certainty.GUESSED else labels
 
 
-def _class_names(cells: "pd.Series[str]", classes: list[str], file: File) -> list[str]:
+def _class_names(cells: pd.Series[str], classes: list[str], file: File) -> list[str]:
     known = {str(number): name for number, name in enumerate(classes)} | {NO_LABEL: ""}
     if unnamed := {cell for cell in cells if cell.lstrip("-").isdecimal() and cell not in known}:
         raise InputError(f"{file.location} has a label {min(unnamed)}, but only {len(classes)} class names.")

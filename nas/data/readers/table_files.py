@@ -100,7 +100,7 @@ def _with_spaces_in_labels(frame: pd.DataFrame) -> pd.DataFrame:
 def _tidy(cells: pd.DataFrame) -> pd.DataFrame:
     """Without blank rows and columns, the spaces round a cell, and what a spreadsheet adds to a whole number."""
 
-    def tidy(column: "pd.Series[str]") -> "pd.Series[str]":
+    def tidy(column: pd.Series[str]) -> pd.Series[str]:
         text = column.astype("string[pyarrow]").str.strip(" \t\r\n\xa0")
         return text.str.replace(r"^(-?\d+)[.,]0+$|^\[['\"]([^,]*)['\"]\]$", r"\1\2", regex=True).astype(object)
 

@@ -70,7 +70,7 @@ def _labels_in(reading: Reading, table: Table) -> Labels | None:
     return None if by_folder.all() else _choose_column(reading, table)
 
 
-def _beside_folders(reading: Reading, table: Table, by_folder: "pd.Series[str]") -> Labels | None:
+def _beside_folders(reading: Reading, table: Table, by_folder: pd.Series[str]) -> Labels | None:
     """A table that agrees with the folders labels further images, by the folders' names."""
     possible = possible_labels(table.cells, has_header=table.has_header)
     if agreeing := next((labels for labels in possible if labels.matches(by_folder)), None):

@@ -109,7 +109,7 @@ def _settings(point: Point) -> dict[str, object]:
     return settings
 
 
-def _as_numbers(column: "pd.Series[float]") -> pd.DataFrame:
+def _as_numbers(column: pd.Series[float]) -> pd.DataFrame:
     """A choice of names becomes a 0 or 1 for each name; of two names, one says it all."""
     known = column.dropna()
     if not isinstance(next(iter(known)), str):

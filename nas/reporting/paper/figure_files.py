@@ -40,7 +40,7 @@ async def _write(figures: Sequence[Figure], folder: Path) -> None:
 
             waiting = product(figures, ("svg", "pdf"))
             await asyncio.gather(*(write_in_one_tab() for _ in range(tabs)))
-    except (ChromeNotFoundError, BrowserFailedError):
+    except ChromeNotFoundError, BrowserFailedError:
         raise InputError(
             f"{_WRITTEN} Chrome or Chromium, and none would start. Install one, run `plotly_get_chrome`, or set "
             "BROWSER_PATH to yours."

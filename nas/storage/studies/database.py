@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import sqlalchemy
 from filelock import FileLock
@@ -23,7 +23,6 @@ from nas.storage.studies.server import Server
 from nas.system.files import replacing
 from search_spaces.errors import InputError
 
-T = TypeVar("T")
 Guard = Callable[[], AbstractContextManager[Any]]
 
 OUTAGE_SECONDS = 600
@@ -54,15 +53,15 @@ class Database(ABC):
         """For a process that is ending: Ctrl-C must not wait for a server that is down."""
         self._patience = 2
 
-    def locked(self, action: Callable[[], T]) -> T:
+    def locked[T](self, action: Callable[[], T]) -> T:
         """Run `action` while no other process does. After an outage it runs again, so it must bear that."""
         return self._patiently(action, self._lock)
 
-    def reading(self, action: Callable[[], T]) -> T:
+    def reading[T](self, action: Callable[[], T]) -> T:
         """Like `locked`, for an action that writes nothing. Where the database allows it, this holds no one up."""
         return self._patiently(action, self._consistent_view)
 
-    def _patiently(self, action: Callable[[], T], guard: Guard) -> T:
+    def _patiently[T](self, action: Callable[[], T], guard: Guard) -> T:
         with self._threads:
             if self._held:
                 return action()
@@ -78,7 +77,7 @@ class Database(ABC):
             except (SQLAlchemyError, StorageInternalError) as error:
                 raise self._explain(getattr(error.__cause__, "orig", error.__cause__) or error) from None
 
-    def _attempt(self, action: Callable[[], T], guard: Guard) -> T:
+    def _attempt[T](self, action: Callable[[], T], guard: Guard) -> T:
         with guard():
             try:
                 self._held = True
@@ -184,7 +183,7 @@ class PostgreSQL(Database):
         super().close()
         self._engine.dispose()
 
-    def _attempt(self, action: Callable[[], T], guard: Guard) -> T:
+    def _attempt[T](self, action: Callable[[], T], guard: Guard) -> T:
         try:
             return super()._attempt(action, guard)
         except BaseException:

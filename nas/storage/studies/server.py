@@ -37,7 +37,7 @@ class Server:
             return None
         try:
             url = make_url(text)
-        except (ArgumentError, ValueError):
+        except ArgumentError, ValueError:
             url = None
         if not url or not url.drivername.startswith("postgres") or _has_stray_at(text, url):
             raise InputError(

@@ -151,7 +151,7 @@ class StudySettings(StudyDocument):
         """At full size, as it is timed."""
         return model_for(architecture, self.data.shape, len(self.data.classes))
 
-    def differences(self, other: "StudySettings") -> list[str]:
+    def differences(self, other: StudySettings) -> list[str]:
         """What would make trials under `other` incomparable with these."""
         ours, theirs = (each._identity(min(len(self.ladder), len(other.ladder))) for each in (self, other))
         return [

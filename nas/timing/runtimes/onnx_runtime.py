@@ -35,7 +35,7 @@ class ExportedModel(Model):
         self.name, self.key, self.shape, self.num_classes = model.name, model.key, model.shape, model.num_classes
         self.costs, self.plan, self.content, self._model = model.costs, model.plan, content, model
 
-    def build(self, dropout: float = 0) -> "nn.Module":
+    def build(self, dropout: float = 0) -> nn.Module:
         return self._model.build(dropout)
 
 
@@ -88,7 +88,7 @@ class OnnxRuntime(Runtime):
 
 
 @lru_cache(maxsize=8)
-def _traced(model: Model) -> "onnx.ModelProto":
+def _traced(model: Model) -> onnx.ModelProto:
     """Kept, as tracing takes seconds."""
     from nas.deploy.onnx_tracing import trace_graph
 

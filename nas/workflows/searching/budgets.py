@@ -39,7 +39,7 @@ class NetworkSizes(NamedTuple):
     largest_pin: float
 
     @classmethod
-    def of(cls, space: Space, pins: Sequence[Network], limits: Limits, info: DataInfo) -> "NetworkSizes":
+    def of(cls, space: Space, pins: Sequence[Network], limits: Limits, info: DataInfo) -> NetworkSizes:
         candidates, random = Candidates(space, len(info.classes), info.shape), Random(0)
         drawn = [
             each.candidate.costs

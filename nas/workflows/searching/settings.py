@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import torch
 
@@ -29,9 +29,6 @@ from nas.workflows.options import (
 from nas.workflows.searching.budgets import FEWEST_TO_CONFIRM, NetworkSizes, choose_ladder, default_seeds
 from search_spaces.errors import InputError, look_up
 from search_spaces.space import BUILT_IN_SPACES, Space, load_space
-
-T = TypeVar("T")
-
 
 _COUNT_UNITS = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "b": 1e9}
 _TIME_UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -110,7 +107,7 @@ def measured_settings(
     }
 
 
-def _first(given: T | None, stored: T | None, default: T) -> T:
+def _first[T](given: T | None, stored: T | None, default: T) -> T:
     return given if given is not None else stored if stored is not None else default
 
 
