@@ -84,6 +84,7 @@ def launch(wiring, batch, shape):
 
 
 @needs_triton
+@pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize("capability", SHARED_MEMORY)
 def test_the_kernels_compile_with_pipelined_loads_and_fit_in_shared_memory(capability, compile_for):
     compiled = compile_for(capability)

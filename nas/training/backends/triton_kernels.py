@@ -15,9 +15,9 @@ from nas.training.backends.links import CHUNK, TAPS, Links
 
 # The fastest of seven settings on an H100. Tiles are in pixels.
 _TILE = tl.constexpr(128)
-_OPTIONS = {"num_warps": 4, "num_stages": 5}
+_OPTIONS = {"num_warps": 4, "num_stages": 5, "enable_fp_fusion": True}  # Triton warns if it is left open.
 _WEIGHT_TILE = tl.constexpr(64)
-_WEIGHT_OPTIONS = {"num_warps": 4, "num_stages": 3}
+_WEIGHT_OPTIONS = _OPTIONS | {"num_stages": 3}
 _WEIGHT_PROGRAMS, _MIN_WEIGHT_STEPS = 264, 8
 
 _CHUNK = tl.constexpr(CHUNK)
