@@ -97,6 +97,7 @@ PRESETS: dict[str, Callable[[], Architecture]] = {
     "wrn-28-10": partial(_resnet, "preact-basic", 4, (160, 320, 640)),
     "compact-nano": partial(_compact, Stem(channels=32, kernel=4, stride=2), (1, 1, 2), (48, 80, 152)),
     "compact-small": partial(_compact, Stem(channels=40, kernel=3), (1, 1, 2, 3), (56, 112, 160, 280)),
+    "compact-medium": partial(_compact, Stem(channels=32, kernel=3), (2, 3, 4, 3), (48, 120, 224, 344)),
     "compact-tiny": _compact_tiny,
     "compact-accurate": _compact_accurate,
 }
@@ -104,6 +105,7 @@ PRESETS: dict[str, Callable[[], Architecture]] = {
 PRESET_TRAININGS = {
     "compact-nano": ("light", 120),
     "compact-small": ("long", 96),
+    "compact-medium": ("long", 40),
     "compact-tiny": ("fast", 40),
     "compact-accurate": ("long", 28),
 }

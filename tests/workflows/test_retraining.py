@@ -182,6 +182,7 @@ def test_a_run_repeated_on_other_hardware_takes_its_place_in_the_report(monkeypa
         (["shortnet2-43", "compact-accurate"], {}, ("long", 28)),
         (["compact-nano"], {}, ("light", 120)),
         (["compact-small"], {}, ("long", 96)),
+        (["compact-medium"], {}, ("long", 40)),
         (["compact-accurate"], {"epochs": 3}, ("long", 3)),
         (["compact-accurate"], {"recipe": "fast"}, ("fast", 10)),
     ],
