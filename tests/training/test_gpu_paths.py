@@ -214,7 +214,10 @@ def test_a_mean_pool_gives_the_plain_ones_outputs_and_gradients(size, layout):
     ours = results_of(MeanPool(), features, upstream)
     torch.testing.assert_close(ours, results_of(nn.AvgPool2d(2), features, upstream))
     if layout == torch.channels_last:
-        assert all(each.stride(1) == 1 for each in ours)  # Not contiguous: one window's gradient is a broadcast.
+        output, gradient = ours
+        assert output.is_contiguous(memory_format=layout)
+        is_broadcast = size == (2, 2) and gradient.stride() == (6, 1, 0, 0)  # One window's, with PyTorch 2.16.
+        assert gradient.is_contiguous(memory_format=layout) or is_broadcast
 
 
 def test_mean_pools_are_used_only_if_they_pass_their_check(monkeypatch):
