@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from itertools import count
 
 import pandas as pd
 import pytest
@@ -7,7 +8,8 @@ import pytest
 import nas
 from nas.timing.runtimes import choice, onnx_runtime
 from nas.timing.runtimes.choice import choose_runtime
-from nas.timing.setup import Setup
+from nas.timing.setup import Setup, Timing
+from nas.timing.timer import Timer
 from search_spaces.presets import resolve_architecture
 from search_spaces.widths import widen
 from tests.conftest import FIXTURES, TINY
@@ -86,3 +88,28 @@ def test_the_seeds_of_a_network_share_a_timing_also_when_one_is_added_later():
     nas.run_retrain(**options, seeds=2, runtime="torch", latency_batch=2)
     runs = nas.run_retrain(**options, seeds=3).runs.values()
     assert len({(run.latency_ms, run.latency_setup) for run in runs}) == 1
+
+
+def test_a_machine_that_slows_between_trainings_does_not_change_their_speeds(monkeypatch):
+    slowdowns = count(1)
+
+    def equally_fast(_, models):
+        return [Timing(ratio=1, reference_ms=next(slowdowns))] * len(models)
+
+    monkeypatch.setattr(Timer, "time_together", equally_fast)
+    done = nas.run_retrain(archs=[SMALL, WIDE], dataset="digits", epochs=0.01, seeds=2)
+    assert [run.latency_ms for run in done.runs.values()] == [1] * 4
+
+
+def test_a_network_that_is_too_large_to_time_costs_no_other_its_run(monkeypatch, tmp_path):
+    time_together = Timer.time_together
+
+    def without_memory_for_wide(timer, models):
+        if any(model.key == WIDE.key for model in models):
+            raise MemoryError
+        return time_together(timer, models)
+
+    monkeypatch.setattr(Timer, "time_together", without_memory_for_wide)
+    with pytest.raises(nas.TrainingError, match=r"out of memory.* The other runs are finished"):
+        nas.run_retrain(archs=[SMALL, WIDE], dataset="digits", epochs=0.01, latency_batch=2)
+    assert [path.parent.name.split("-")[0] for path in tmp_path.glob("runs/*/result.json")] == ["small"]

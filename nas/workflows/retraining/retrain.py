@@ -83,7 +83,7 @@ def retrain_networks(request: RetrainRequest) -> Retraining:
         runs = _plan_runs(request, architectures, *_split(data, request.validate, study, remarks), home, source)
         due = [run.evaluation.model for run in runs if not run.folder.finished()]
         timer = Timer(runtime, choose_batch(request.latency_batch, setup), data.info.shape, progress, to_fit=due)
-        latencies = RunLatencies(timer, earlier, storage if study and study.times_like(data.info) else None)
+        latencies = RunLatencies(timer, earlier, due, storage if study and study.times_like(data.info) else None)
         if study and not request.out:
             study.location.claim_folder()
         for remark in filter(None, [*remarks, *dict.fromkeys(model.remark for model in due)]):
