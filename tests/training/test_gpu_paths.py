@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
@@ -49,6 +50,8 @@ def python(*arguments, **environment):
 
 @needs_triton
 def test_the_kernels_under_the_interpreter():
+    if version("triton").startswith("3.6."):
+        pytest.skip("the interpreter of PyTorch 2.11's Triton fails with today's NumPy")
     tests = Path(__file__).with_name("interpreted_kernels.py")
     python("-m", "pytest", "-n0", "-q", "-p", "no:cacheprovider", tests, TRITON_INTERPRET="1")
 
